@@ -1,0 +1,4 @@
+import { importScene } from './import-scene.ts';
+import type { Scene } from './scene.ts';
+
+export const SCENES: Scene[] = [importScene];

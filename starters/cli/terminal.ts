@@ -1,0 +1,87 @@
+import { createInterface } from 'node:readline/promises';
+import { createLogUpdate } from 'log-update';
+import { stringify } from 'yaml';
+import type { OutputOptions } from './definitions/options.ts';
+
+const BAR_WIDTH = 24;
+
+/** Text from a cluster must not move the cursor, recolour the terminal or reorder the line. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]+/gu, ' ');
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`);
+}
+
+/** For what is said about the output, so that the output itself can be piped. */
+export function note(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+/** Prints `data` in the format asked for, or else the text that `render` makes. */
+export function printResult({ output }: OutputOptions, data: unknown, render: () => string): void {
+  if (output === 'json') print(JSON.stringify(data, undefined, 2));
+  else if (output === 'yaml') print(stringify(data, { version: '1.1' }).trimEnd());
+  else print(render());
+}
+
+/** Plain columns, as kubectl prints them. */
+export function table(rows: (string | undefined)[][]): string {
+  const cells = rows.map((row) => row.map((cell) => printable(cell ?? '')));
+  const widths = (cells[0] ?? []).map((_, column) =>
+    cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
+  );
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('   ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+export function age(since: string): string {
+  const seconds = Math.max(0, (Date.now() - Date.parse(since)) / 1000);
+  const [unit, size] = (
+    [
+      ['d', 86_400],
+      ['h', 3600],
+      ['m', 60],
+    ] as const
+  ).find(([, length]) => seconds >= 2 * length) ?? ['s', 1];
+  return `${Math.floor(seconds / size)}${unit}`;
+}
+
+export function progressBar(done: number, total: number): string {
+  const filled = total === 0 ? BAR_WIDTH : Math.floor((BAR_WIDTH * done) / total);
+  return `[${'#'.repeat(filled)}${'-'.repeat(BAR_WIDTH - filled)}] ${done}/${total}`;
+}
+
+/** Progress on standard error: redrawn in place on a terminal, and otherwise each new line printed once. */
+export class LiveView {
+  private readonly redraw = process.stderr.isTTY ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
+  private shown = new Set<string>();
+
+  show(text: string): void {
+    const lines = text.split('\n').map(printable);
+    const unpadded = lines.map((line) => line.replace(/ {2,}/g, '  '));
+    if (this.redraw) this.redraw(lines.join('\n'));
+    else for (const line of unpadded) if (!this.shown.has(line)) note(line);
+    this.shown = new Set(unpadded);
+  }
+
+  clear(): void {
+    this.redraw?.clear();
+  }
+}
+
+export async function confirm(question: string): Promise<boolean> {
+  const prompt = createInterface({ input: process.stdin, output: process.stderr });
+  try {
+    return /^y(es)?$/i.test((await prompt.question(`${printable(question)} [y/N] `)).trim());
+  } finally {
+    prompt.close();
+  }
+}

@@ -1,0 +1,40 @@
+import type { Client, Connection } from '@temporalio/client';
+import { Problem } from '../../kube/problem.ts';
+import { KEYWORD_ATTRIBUTES, SINCE_ATTRIBUTE } from '../../workflows/contract.ts';
+import { grpcErrorOf } from './connection.ts';
+
+const INDEXED_VALUE_TYPE = { Keyword: 2, Datetime: 6 } as const;
+
+export const SEARCH_ATTRIBUTES: [name: string, type: keyof typeof INDEXED_VALUE_TYPE][] = [
+  ...Object.values(KEYWORD_ATTRIBUTES).map((name): [string, 'Keyword'] => [name, 'Keyword']),
+  [SINCE_ATTRIBUTE, 'Datetime'],
+];
+
+export async function registerSearchAttributes(temporal: Client & { connection: Connection }): Promise<void> {
+  const { operatorService } = temporal.connection;
+  const { namespace } = temporal.options;
+  try {
+    const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
+    const missing = SEARCH_ATTRIBUTES.filter(([name]) => !(name in customAttributes));
+    if (missing.length === 0) return;
+    const searchAttributes = Object.fromEntries(missing.map(([name, type]) => [name, INDEXED_VALUE_TYPE[type]]));
+    await operatorService.addSearchAttributes({ namespace, searchAttributes });
+  } catch (error) {
+    const { code, details = 'no answer' } = grpcErrorOf(error) ?? {};
+    // Another process got there first, or an administrator keeps this API to themselves and has to add them.
+    const [alreadyExists, permissionDenied] = [6, 7];
+    if (code === alreadyExists || code === permissionDenied) return;
+    throw new Problem(
+      'Temporal request failed',
+      `cannot register search attributes in namespace ${namespace}: ${details}`,
+      {
+        nextAction: `Check that the namespace exists: temporal operator namespace create --namespace ${namespace}`,
+      },
+    );
+  }
+}
+
+/** A string literal for a visibility query. */
+export function quoted(text: string): string {
+  return `'${text.replace(/['\\]/g, '\\$&')}'`;
+}

@@ -1,0 +1,115 @@
+import { hashOf, type KubeObject } from '../../kube/objects.ts';
+import { objectKey, type WatchHandlers } from '../../kube/watch.ts';
+import type { WriteLog } from '../../kube/write-log.ts';
+import { EVERY_WORKFLOW, type Trigger } from './trigger.ts';
+
+interface Seen {
+  digest: string;
+  owned: string[];
+  concerned: string[] | typeof EVERY_WORKFLOW;
+}
+
+/** Turns one family's watch events into the keys of the workflows to wake, and knows which workflows should exist. */
+export class Router {
+  /** How many objects call for each workflow. */
+  private readonly owners = new Map<string, number>();
+  /** Workflows that nothing calls for any more, but that may still be cleaning up. */
+  private readonly lingering = new Set<string>();
+  /** Until the first lists are in: the newest version among each workflow's inputs. */
+  private newestInput: Map<string, number> | undefined = new Map();
+
+  constructor(
+    private readonly writeLog: WriteLog,
+    private readonly onWake: (key: string) => void,
+  ) {}
+
+  isWanted(key: string): boolean {
+    return this.owners.has(key);
+  }
+
+  want(key: string): void {
+    this.owners.set(key, (this.owners.get(key) ?? 0) + 1);
+    this.lingering.delete(key);
+  }
+
+  noteRunning(key: string): void {
+    if (!this.isWanted(key)) this.lingering.add(key);
+  }
+
+  noteClosed(key: string): void {
+    this.lingering.delete(key);
+  }
+
+  wake(key: string): void {
+    if (this.isWanted(key) || this.lingering.has(key)) this.onWake(key);
+  }
+
+  /** Ends the first listing, whose objects woke nobody. Returns every workflow, most recently changed first. */
+  finishListing(): string[] {
+    const versionOf = (key: string): number => this.newestInput?.get(key) ?? 0;
+    const keys = this.allKeys().sort((a, b) => versionOf(b) - versionOf(a));
+    this.newestInput = undefined;
+    return keys;
+  }
+
+  handlersFor(trigger: Trigger): WatchHandlers<KubeObject> {
+    const seen = new Map<string, Seen>();
+    return {
+      changed: (object, listed) => {
+        trigger.observe?.(object, false);
+        const before = seen.get(objectKey(object));
+        const owned = trigger.owns?.(object) ?? [];
+        const concerned = trigger.concerns?.(object) ?? [];
+        if (!before && owned.length === 0 && concerned.length === 0) return;
+
+        const digest = trigger.inputs
+          ? hashOf([object.metadata.uid, trigger.inputs(object)])
+          : (object.metadata.resourceVersion ?? '');
+        const after = { digest, owned, concerned };
+        if (owned.length > 0 || concerned.length > 0) seen.set(objectKey(object), after);
+        else seen.delete(objectKey(object));
+        const ownersChanged = (before?.owned ?? []).join() !== owned.join();
+        if (ownersChanged) this.changeOwners(before?.owned ?? [], owned);
+        if (before?.digest === digest && !ownersChanged) return;
+
+        if (listed && this.newestInput) this.noteVersion(this.newestInput, after, object);
+        else if (listed || ownersChanged || trigger.wakesOnOwnWrites) this.wakeAll(before, after);
+        else void this.writeLog.wrote(object).then((isEcho) => isEcho || this.wakeAll(before, after));
+      },
+      deleted: (object) => {
+        trigger.observe?.(object, true);
+        const before = seen.get(objectKey(object));
+        seen.delete(objectKey(object));
+        this.changeOwners(before?.owned ?? [], []);
+        this.wakeAll(before, { owned: [], concerned: trigger.concerns?.(object) ?? [] });
+      },
+    };
+  }
+
+  private allKeys(): string[] {
+    return [...this.owners.keys(), ...this.lingering];
+  }
+
+  private changeOwners(before: string[], after: string[]): void {
+    for (const key of after) this.want(key);
+    for (const key of before) {
+      const count = (this.owners.get(key) ?? 1) - 1;
+      if (count > 0) this.owners.set(key, count);
+      else if (this.owners.delete(key)) this.lingering.add(key);
+    }
+  }
+
+  private noteVersion(newest: Map<string, number>, { owned, concerned }: Seen, { metadata }: KubeObject): void {
+    for (const key of concerned === EVERY_WORKFLOW ? owned : [...owned, ...concerned]) {
+      newest.set(key, Math.max(newest.get(key) ?? 0, Number(metadata.resourceVersion) || 0));
+    }
+  }
+
+  private wakeAll(...states: (Omit<Seen, 'digest'> | undefined)[]): true {
+    const keys = states.flatMap((state) =>
+      !state ? [] : state.concerned === EVERY_WORKFLOW ? this.allKeys() : [...state.owned, ...state.concerned],
+    );
+    for (const key of new Set(keys)) this.wake(key);
+    return true;
+  }
+}

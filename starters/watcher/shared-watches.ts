@@ -1,0 +1,74 @@
+import type { KubeClient } from '../../kube/client.ts';
+import type { KubeObject } from '../../kube/objects.ts';
+import { Watch, type WatchHandlers } from '../../kube/watch.ts';
+import type { Logger } from '../../workers/log.ts';
+import type { Trigger } from './trigger.ts';
+
+export interface Subscription {
+  trigger: Trigger;
+  handlers: WatchHandlers<KubeObject>;
+}
+
+function collectionOf({ kind, namespace, labelSelector, fieldSelector, metadataOnly }: Trigger): string {
+  return JSON.stringify([kind.apiVersion, kind.kind, namespace, labelSelector, fieldSelector, metadataOnly]);
+}
+
+/**
+ * Opens one watch per collection, however many triggers read it. Resolves when each has listed or failed once: one
+ * that is refused must not hold up the others, and its objects wake their workflows whenever they do arrive.
+ */
+export async function openWatches(
+  hub: KubeClient,
+  subscriptions: Subscription[],
+  signal: AbortSignal,
+  log: Logger,
+): Promise<void> {
+  const collections = new Map<string, Subscription[]>();
+  for (const subscription of subscriptions) {
+    const collection = collectionOf(subscription.trigger);
+    collections.set(collection, [...(collections.get(collection) ?? []), subscription]);
+  }
+
+  const open = (members: Subscription[], onFirstResult: () => void): void => {
+    const { kind, namespace, labelSelector, fieldSelector, metadataOnly } = (members[0] as Subscription).trigger;
+    const tellAll = (tell: (handlers: WatchHandlers<KubeObject>) => void): void => {
+      for (const { handlers } of members) {
+        try {
+          tell(handlers);
+        } catch (error) {
+          log.error({ kind: kind.kind, error }, 'an object could not be routed to its workflows');
+        }
+      }
+    };
+    const watch = new Watch(
+      hub,
+      kind,
+      { namespace, labelSelector, fieldSelector, metadataOnly, signal },
+      {
+        changed: (object, listed) => {
+          tellAll((handlers) => {
+            handlers.changed(object, listed);
+          });
+        },
+        deleted: (object) => {
+          tellAll((handlers) => {
+            handlers.deleted(object);
+          });
+        },
+        failed(error) {
+          log.warn({ kind: kind.kind, error }, 'watch failed; retrying');
+          onFirstResult();
+        },
+      },
+    );
+    void watch.synced.then(onFirstResult);
+  };
+  await Promise.all(
+    [...collections.values()].map(
+      (members) =>
+        new Promise<void>((resolve) => {
+          open(members, resolve);
+        }),
+    ),
+  );
+}

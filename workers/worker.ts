@@ -1,0 +1,63 @@
+import { NativeConnection, Runtime, Worker, type Logger as SdkLogger, type LogLevel } from '@temporalio/worker';
+import type { TemporalTarget } from '../starters/temporal/connection.ts';
+import { guardActivities } from './activity-guard.ts';
+import type { Bundle } from './bundle.ts';
+import type { Logger } from './log.ts';
+
+export interface RunningWorker {
+  /** Settles when the worker has stopped, and rejects if it broke down. */
+  done: Promise<void>;
+  stop: () => Promise<void>;
+}
+
+function sdkLogger(log: Logger): SdkLogger {
+  const write = (level: LogLevel, message: string, meta: Record<string, unknown> = {}): void => {
+    const fields = { workflow: meta.workflowId, detail: meta.error instanceof Error ? meta.error.message : meta.error };
+    log[level === 'ERROR' ? 'error' : level === 'WARN' ? 'warn' : 'trace'](fields, message);
+  };
+  const at =
+    (level: LogLevel) =>
+    (message: string, meta?: Record<string, unknown>): void => {
+      write(level, message, meta);
+    };
+  return { log: write, trace: at('TRACE'), debug: at('DEBUG'), info: at('INFO'), warn: at('WARN'), error: at('ERROR') };
+}
+
+export async function startWorker(
+  target: TemporalTarget,
+  bundle: Bundle,
+  activities: object[],
+  log: Logger,
+): Promise<RunningWorker> {
+  Runtime.install({
+    logger: sdkLogger(log),
+    shutdownSignals: [],
+    telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
+  });
+  const connection = await NativeConnection.connect(target.connectionOptions);
+  const worker = await Worker.create({
+    connection,
+    namespace: target.namespace,
+    taskQueue: bundle.taskQueue,
+    workflowBundle: { code: bundle.code },
+    activities: guardActivities(activities, log),
+    // Calls to dead clusters only wait, so there are enough slots that they cannot crowd out the healthy ones.
+    maxConcurrentActivityTaskExecutions: 500,
+    maxConcurrentWorkflowTaskExecutions: 40,
+    maxConcurrentLocalActivityExecutions: 80,
+    maxEagerActivityReservationsPerWorkflowTask: 3,
+    maxCachedWorkflows: 1000,
+    stickyQueueScheduleToStartTimeout: '5s',
+    maxHeartbeatThrottleInterval: '4s',
+    shutdownGraceTime: '5s',
+    shutdownForceTime: '10s',
+  });
+  const done = worker.run().finally(() => connection.close().catch(() => undefined));
+  return {
+    done,
+    async stop() {
+      if (worker.getState() === 'RUNNING') worker.shutdown();
+      await done.catch(() => undefined); // A step cut short is repeated by the next worker.
+    },
+  };
+}

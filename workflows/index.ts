@@ -1,0 +1,2 @@
+export { importCluster } from './import.ts';
+export { electLeader } from './leader.ts';
