@@ -89,6 +89,7 @@ const tunedController =
     });
     const flags = [
       '--deploy-on-ocp=false',
+      '--feature-gates=AgentRegistration=false',
       '--kube-api-qps=2000',
       '--kube-api-burst=4000',
       `--leader-election-namespace=${namespace}`,

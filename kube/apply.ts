@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeClient } from './client.ts';
 import { retryOnConflict } from './edit.ts';
+import { ignoring } from './errors.ts';
 import {
   describeObject,
   FIELD_MANAGER,
@@ -50,6 +51,13 @@ export async function apply<T extends KubeObject>(
 
     guard?.(live);
     refuseIfDeleting(live);
+    if (differsImmutably(wanted, live)) {
+      // The dry run's conflict comes after validation, so the old object goes only for a replacement that is accepted.
+      await ignoring([409], client.create(wanted, { dryRun: true }));
+      if (dryRun) return { change: 'configured', object: wanted };
+      await client.delete(live, { unchanged: true });
+      return { change: 'configured', object: await client.create(wanted) };
+    }
     const at = ({ metadata: { uid, resourceVersion } }: T): T => ({
       ...wanted,
       metadata: { ...wanted.metadata, uid, resourceVersion },
@@ -73,6 +81,12 @@ export function refuseIfDeleting(live: KubeObject): void {
     blockedBy: describeObject(live),
     nextAction: finalizers ? `Wait for its finalizers: ${finalizers}.` : 'Wait for the deletion to finish.',
   });
+}
+
+/** A binding's role and a Secret's type can change only by replacing the object. */
+function differsImmutably(wanted: KubeObject, live: KubeObject): boolean {
+  if (wanted.apiVersion === 'v1' && wanted.kind === 'Secret') return !isSubset(wanted.type, live.type);
+  return wanted.apiVersion === 'rbac.authorization.k8s.io/v1' && !isSubset(wanted.roleRef, live.roleRef);
 }
 
 const isOurs = (entry: ManagedFieldsEntry): boolean => entry.manager === FIELD_MANAGER && !entry.subresource;

@@ -186,7 +186,7 @@ export class Transport {
     } catch {
       throw new Problem('Invalid credentials', `the client certificate or key for ${url.host} is not usable PEM`);
     }
-    const tls = {
+    const connect = {
       secureContext,
       rejectUnauthorized: !endpoint.skipTlsVerify,
       timeout: CONNECT_TIMEOUT_MS,
@@ -194,8 +194,8 @@ export class Transport {
     };
     const pool = (options: Pool.Options): Dispatcher =>
       proxyUrl
-        ? new ProxyAgent({ ...options, uri: proxyUrl, requestTls: tls })
-        : new Pool(url.origin, { ...options, connect: tls });
+        ? new ProxyAgent({ ...options, uri: proxyUrl, requestTls: connect })
+        : new Pool(url.origin, { ...options, connect });
     return {
       endpoint,
       url,

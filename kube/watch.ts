@@ -123,8 +123,10 @@ export class Watch<T extends KubeObject> {
         headers: metadataOnly ? metadataAccept('PartialObjectMetadata') : undefined,
         signal: connection.signal,
       });
-      body.on('error', () => undefined); // The loop below sees errors; this covers the abort that follows it.
-      for await (const line of createInterface({ input: body })) {
+      const lines = createInterface({ input: body });
+      // The loop sees errors while it runs. These listeners take the abort that follows it.
+      for (const emitter of [body, lines]) emitter.on('error', () => undefined);
+      for await (const line of lines) {
         const { type, object } = JSON.parse(line) as WatchEvent<T>;
         if (type === 'ERROR') throw statusError(action, Number(object.code), object);
         this.handle(type, Object.assign(object, { apiVersion: this.type.apiVersion, kind: this.type.kind }));

@@ -76,11 +76,8 @@ export async function startServer({
     await exited;
   };
 
-  for (
-    const deadline = Date.now() + START_TIMEOUT_MS;
-    isReady && !(await isReady().catch(() => false));
-    await sleep(50)
-  ) {
+  for (const deadline = Date.now() + START_TIMEOUT_MS; isReady && !(await isReady().catch(() => false));) {
+    await sleep(50);
     if (state.hasExited) await crashed;
     if (Date.now() > deadline) {
       await stop();

@@ -49,7 +49,7 @@ const sections = FAMILIES.map(({ section, configSchema }) => [
   z.preprocess((value) => value ?? {}, configSchema).optional(),
 ]);
 
-export const configSchema = commonSchema.extend(Object.fromEntries(sections) as Record<never, z.ZodType>);
+export const configSchema = commonSchema.extend(Object.fromEntries(sections) as object);
 
 export type ApiConfig = z.infer<typeof apiSchema>;
 

@@ -51,6 +51,10 @@ export class Inbox {
     return !this.recovering && this.waiting.length === 0;
   }
 
+  clearWake(): void {
+    this.woken = false;
+  }
+
   /** Runs for as long as the workflow does. */
   async storeRequests(): Promise<never> {
     const { replacesRun } = this.input;

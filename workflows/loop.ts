@@ -1,4 +1,4 @@
-import { condition, continueAsNew, isCancellation, workflowInfo } from '@temporalio/workflow';
+import { condition, continueAsNew, isCancellation, sleep, workflowInfo } from '@temporalio/workflow';
 import type { Status, WorkflowInput } from './contract.ts';
 import { Inbox } from './inbox.ts';
 import { backoffMs, type Outcome, type Timer } from './outcome.ts';
@@ -9,6 +9,7 @@ import { failureReport } from './steps.ts';
 const MAX_HISTORY_EVENTS = 500;
 /** Keeps a timer whose time has passed from spinning. */
 const MIN_TIMER_MS = 100;
+const LINGER_MS = 1000;
 
 /**
  * One look at the world, and the steps that it calls for. `memory` lasts from pass to pass, but not through an
@@ -39,7 +40,7 @@ async function runPasses<Memory>(
       return continueAsNew({ family, key, cluster, carried: { status: currentStatus(), failures, memory } });
     }
 
-    inbox.woken = false as boolean; // Cleared first, so a change during the pass earns another.
+    inbox.clearWake(); // First, so that a change during the pass earns another.
     const outcome = await pass(key, memory).catch((error: unknown): Outcome => {
       if (isCancellation(error)) throw error;
       return { report: failureReport(error), retry: true };
@@ -48,8 +49,17 @@ async function runPasses<Memory>(
     failures = outcome.retry ? failures + 1 : 0;
 
     if (outcome.report.health !== 'Finished') await waitForWork(inbox, outcome, failures);
-    else if (!inbox.woken && inbox.isEmpty) return currentStatus();
+    else if (!(await linger(inbox))) return currentStatus();
   }
+}
+
+/**
+ * Waits a moment before closing, and returns whether anything arrived. The echoes of a teardown would otherwise start a
+ * new run that knows nothing of it, or fail the closing task and so discard the results of the steps in that task.
+ */
+async function linger(inbox: Inbox): Promise<boolean> {
+  await sleep(LINGER_MS, { summary: 'Let late events arrive' });
+  return inbox.woken || !inbox.isEmpty;
 }
 
 async function waitForWork(inbox: Inbox, { timers = [] }: Outcome, failures: number): Promise<void> {

@@ -1,13 +1,13 @@
-import { defaultPayloadConverter, type Payload, type PayloadConverter } from '@temporalio/common';
+import { defaultPayloadConverter, type PayloadConverter } from '@temporalio/common';
 
 /** A signal that cannot be decoded would fail the workflow task forever. As text, it is merely refused. */
 export const payloadConverter: PayloadConverter = {
   toPayload: (value) => defaultPayloadConverter.toPayload(value),
-  fromPayload<T>(payload: Payload): T {
+  fromPayload(payload) {
     try {
       return defaultPayloadConverter.fromPayload(payload);
     } catch {
-      return 'undecodable payload' as T;
+      return 'undecodable payload' as never;
     }
   },
 };

@@ -29,8 +29,8 @@ import {
   type Installation,
 } from './progress.ts';
 
-/** A managed cluster is not trusted to answer quickly or briefly. */
-const CLUSTER_CONNECTION = { connections: 2, timeoutMs: 15_000, maxResponseBytes: 8 * 1024 * 1024 };
+/** One connection, as a handshake costs more than the requests. A cluster is not trusted to answer quickly or briefly. */
+const CLUSTER_CONNECTION = { connections: 1, timeoutMs: 15_000, maxResponseBytes: 8 * 1024 * 1024 };
 
 const isReimportRequested = (cluster: ManagedCluster): boolean =>
   cluster.metadata.annotations?.[IMMEDIATE_IMPORT_ANNOTATION] === '';

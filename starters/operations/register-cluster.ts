@@ -87,7 +87,7 @@ export async function registerCluster(
 
 /** The manifests to apply by hand to a cluster that the hub cannot reach. They hold its bootstrap token. */
 export async function manifestsOf(hub: KubeClient, name: string, timeoutMs: number): Promise<ImportManifests> {
-  for (const deadline = Date.now() + timeoutMs; ; await sleep(100)) {
+  for (const deadline = Date.now() + timeoutMs; ;) {
     const [cluster, secret] = await Promise.all([hub.get(ManagedCluster.named(name)), hub.get(importSecretOf(name))]);
     if (!cluster) throw new Problem(NOT_FOUND, `ManagedCluster ${name} does not exist`);
     // One owned by an earlier cluster of this name is about to be collected, along with its token.
@@ -106,5 +106,6 @@ export async function manifestsOf(hub: KubeClient, name: string, timeoutMs: numb
         nextAction: `Check that \`fleetwright run\` is running, and see \`fleetwright status ${name}\`.`,
       });
     }
+    await sleep(100);
   }
 }

@@ -1,5 +1,5 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
-import { defaultPayloadConverter, type Payload } from '@temporalio/common';
+import { defaultPayloadConverter } from '@temporalio/common';
 import { z } from 'zod';
 import { Problem } from '../../kube/problem.ts';
 import {
@@ -36,7 +36,7 @@ type RawRun = WorkflowExecutionInfo['raw'];
 /** The part of a status that search attributes hold, and that can therefore be had without asking the workflow. */
 function summaryOf({ execution, searchAttributes, startTime }: RawRun): Status {
   const read = (name: string): string | undefined => {
-    const payload = searchAttributes?.indexedFields?.[name] as Payload | undefined;
+    const payload = searchAttributes?.indexedFields?.[name];
     const value = payload?.data?.length ? defaultPayloadConverter.fromPayload<string | string[] | null>(payload) : null;
     return (Array.isArray(value) ? value[0] : value) ?? undefined;
   };

@@ -14,8 +14,17 @@ export interface TemporalTarget {
 
 /** Reads TEMPORAL_* variables and the TOML profile, as Temporal's own tools do. The address is unset if they name none. */
 export function temporalFromEnvironment(): TemporalTarget {
-  const { connectionOptions, namespace = 'default' } = loadClientConnectConfig();
-  return { namespace, connectionOptions: connectionOptions as TemporalTarget['connectionOptions'] };
+  try {
+    const { connectionOptions, namespace = 'default' } = loadClientConnectConfig();
+    return { namespace, connectionOptions: connectionOptions as TemporalTarget['connectionOptions'] };
+  } catch (error) {
+    // The first line only: the rest quotes the file, which may hold an API key.
+    const said =
+      error instanceof TypeError ? 'its config file has no [profile] table' : (error as Error).message.split('\n')[0];
+    throw new Problem('Invalid Temporal settings', said ?? '', {
+      nextAction: 'Check temporal.toml and the TEMPORAL_* variables.',
+    });
+  }
 }
 
 export async function connectTemporal({

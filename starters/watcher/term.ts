@@ -17,7 +17,7 @@ import { WakeQueue } from './wake-queue.ts';
 /** The pace of catching up on changes missed while nobody led. Slow enough that new changes never queue behind it. */
 const CATCH_UP_SPACING_MS = 40;
 const FIRST_SWEEP_MS = 3000;
-const SWEEP_MS = 20_000;
+const SWEEP_MS = 10_000;
 /** Temporal's listings lag behind its workflows. */
 const LISTING_LAG_MS = 10_000;
 

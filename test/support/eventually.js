@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Repeats `check` until it stops throwing, and returns its result. */
-export async function eventually(check, timeoutMs = 60_000) {
+export async function eventually(check, timeoutMs = 45_000) {
   const deadline = Date.now() + timeoutMs;
   for (let delayMs = 25; ; delayMs = Math.min(delayMs * 1.5, 400)) {
     try {

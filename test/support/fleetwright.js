@@ -10,7 +10,7 @@ export function launch(command, args, { env, input, cwd } = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|KUBE)/.test(name));
   const child = spawn(command, args, {
     cwd,
-    env: { ...Object.fromEntries(inherited), KUBECONFIG: '/nonexistent', TEMPORAL_CONFIG_FILE: '/dev/null', ...env },
+    env: { ...Object.fromEntries(inherited), KUBECONFIG: '/nonexistent', TEMPORAL_CONFIG_FILE: '/nonexistent', ...env },
   });
   child.stdin.on('error', () => {}).end(input);
   const program = {
