@@ -5,7 +5,7 @@ import { asProblem } from '../../kube/problem.ts';
 import { renewalTime } from '../../kube/rbac.ts';
 import { holdOf, isDetaching, type Hold } from '../shared/clusters.ts';
 import { AVAILABLE, JOINED, ManagedCluster, ManifestWork } from '../shared/ocm.ts';
-import { applyFailureOf } from '../shared/works.ts';
+import { applyFailureOf, missingObjectsOf } from '../shared/works.ts';
 import { claimCluster, releaseDeployment } from './claim.ts';
 import type { ImportContext } from './context.ts';
 import { chooseCredential, type Credential, type Gate } from './credentials.ts';
@@ -108,12 +108,14 @@ function agentFactsOf(
   { works }: Delivery,
 ): Pick<ImportFacts, 'accepted' | 'joined' | 'available' | 'agentReady' | 'agentFailure' | 'imported'> {
   const work = findNamed(works, klusterletWorkOf(cluster.metadata.name));
+  const missing = missingObjectsOf(work).join(', ');
   return {
     accepted: cluster.spec?.hubAcceptsClient === true,
     joined: isTrue(cluster, JOINED),
     available: conditionOf(cluster, AVAILABLE)?.status,
     agentReady: isCurrentlyTrue(work, 'Available'),
-    agentFailure: works.map(applyFailureOf).find(Boolean),
+    agentFailure:
+      works.map(applyFailureOf).find(Boolean) ?? (missing ? `Missing on the cluster: ${missing}` : undefined),
     imported: isTrue(cluster, IMPORT_CONDITION),
   };
 }

@@ -102,6 +102,13 @@ export function applyFailureOf(work: ManifestWork): string | undefined {
   return (failures.join('; ') || (applied.message ?? 'not applied')).slice(0, 1000);
 }
 
+/** The work's objects that the agent has applied but no longer finds. */
+export function missingObjectsOf(work: ManifestWork | undefined): string[] {
+  return (work?.status?.resourceStatus?.manifests ?? [])
+    .filter(({ conditions }) => conditions?.some(({ type, status }) => type === 'Available' && status === 'False'))
+    .map(({ resourceMeta }) => `${resourceMeta.kind ?? resourceMeta.resource} ${resourceMeta.name}`);
+}
+
 export function manifestStatusOf(work: ManifestWork, wanted: ResourceIdentifier): ManifestStatus | undefined {
   const fields = ['group', 'resource', 'namespace', 'name'] as const;
   return work.status?.resourceStatus?.manifests?.find(({ resourceMeta }) =>

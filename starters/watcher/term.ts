@@ -83,6 +83,7 @@ export class Term {
     const subscription = (trigger: Trigger): Subscription => ({ trigger, handlers: router.handlersFor(trigger) });
     return family
       .triggers(dependencies, config, {
+        signal: this.signal,
         wake: (key) => {
           router.wake(key);
         },

@@ -24,6 +24,8 @@ export interface Trigger<T extends KubeObject = KubeObject> extends ListOptions 
 export interface WatchControl {
   /** Starts watching; the trigger lasts until `signal` aborts or the watcher loses the lead. */
   add(trigger: Trigger, signal?: AbortSignal): void;
+  /** Aborts when the watcher loses the lead. For inputs that cannot be watched, and have to be polled. */
+  signal: AbortSignal;
   /** Wakes a workflow if it exists. */
   wake(key: string): void;
 }

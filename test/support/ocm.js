@@ -1,8 +1,10 @@
 import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { PULL_SECRET } from '../../activities/import/klusterlet-rbac.ts';
 import { ManagedCluster, ManagedClusterAddOn } from '../../activities/shared/ocm.ts';
 import { installCrd } from '../../kube/crd.ts';
-import { CustomResourceDefinition, Deployment, Secret, ServiceAccount } from '../../kube/kinds.ts';
+import { ignoring } from '../../kube/errors.ts';
+import { CustomResourceDefinition, Deployment, Namespace, Secret, ServiceAccount } from '../../kube/kinds.ts';
 import { renderKubeconfig } from '../../kube/kubeconfig.ts';
 import { isDeleting } from '../../kube/objects.ts';
 import { requestToken } from '../../kube/rbac.ts';
@@ -54,6 +56,13 @@ async function mountSecrets(client, { metadata, spec }, root) {
   }
 }
 
+/** Outside a pod the operator assumes that it lives here, and deletes the agent's pull secret if it finds none to copy. */
+async function copyPullSecretForOperator(client, namespace) {
+  const { type, data } = await client.get(Secret.named(PULL_SECRET, namespace));
+  await ignoring([409], client.create(Namespace.named('open-cluster-management')));
+  await ignoring([409], client.create({ ...Secret.named(PULL_SECRET, 'open-cluster-management'), type, data }));
+}
+
 /**
  * A stand-in for the kubelet: runs each Deployment of an OCM program as a plain process, with the Deployment's own
  * arguments, Secrets and service account. So the programs have exactly the permissions that were granted to them.
@@ -75,6 +84,7 @@ function standInForKubelet(world, cluster) {
         renderKubeconfig({ server: cluster.endpoint.server, ca: cluster.endpoint.ca, token }),
       );
       const args = containers[0].args.map((arg) => arg.replace('=/spoke/', `=${root}/spoke/`));
+      if (args[1] === 'klusterlet') await copyPullSecretForOperator(cluster.client, namespace);
       if (args[1] === 'agent') args.push(`--hub-kubeconfig-dir=${root}/spoke/hub-kubeconfig`);
       if (args[1] === 'agent' && args[0] !== '/registration') args.push('--status-sync-interval=1s');
       pods.set(key, await runProgram(world, args, kubeconfig, namespace));
@@ -118,7 +128,7 @@ export async function importRealCluster(world, name, { labels, annotations, clus
   await registerCluster(world.hub, { name, labels, kubeconfig: renderKubeconfig(cluster.endpoint) });
   await world.reach(`import:${name}`, { phase: 'Imported', health: 'Ready' }, 120_000).catch((error) => {
     error.message += world.ocmPrograms
-      .map((program) => `\n--- ${program.name}\n${program.stderr.slice(-2500)}`)
+      .map((program) => `\n--- ${program.name}\n${program.stderr.replace(/.*cafile.*\n/g, '').slice(-2000)}`)
       .join('');
     throw error;
   });

@@ -157,7 +157,7 @@ export function importOutcome(name: string, facts: ImportFacts, refusals: string
     facts.reimport === 'requested' &&
       facts.gate &&
       `The requested re-import is held. ${gateReport(name, facts.gate).step}.`,
-    facts.imported && facts.agentFailure && `The agent could not apply its own update: ${facts.agentFailure}`,
+    facts.imported && facts.agentFailure && `The agent reports a fault in its own objects. ${facts.agentFailure}`,
   ].filter((note) => typeof note === 'string');
   return { ...outcome, report: { ...outcome.report, facts: { ...tokenFacts(facts), pendingCsrs: refusals, notes } } };
 }

@@ -25,7 +25,7 @@ import {
   type ManagedCluster,
 } from '../../../activities/shared/ocm.ts';
 import { Infrastructure } from '../../../activities/shared/openshift.ts';
-import { applyFailureOf } from '../../../activities/shared/works.ts';
+import { applyFailureOf, missingObjectsOf } from '../../../activities/shared/works.ts';
 import { conditionOf, isCurrentlyTrue } from '../../../kube/conditions.ts';
 import {
   CertificateSigningRequest,
@@ -165,7 +165,12 @@ function deliveryTriggers(): Trigger[] {
       kind: ManifestWork,
       labelSelector: `${KLUSTERLET_WORKS_LABEL}=true`,
       concerns: clusterOfNamespace,
-      inputs: (work) => [work.metadata.generation, isCurrentlyTrue(work, 'Available'), applyFailureOf(work)],
+      inputs: (work) => [
+        work.metadata.generation,
+        isCurrentlyTrue(work, 'Available'),
+        applyFailureOf(work),
+        missingObjectsOf(work),
+      ],
     }),
     trigger({
       kind: CertificateSigningRequest,
