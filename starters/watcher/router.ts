@@ -72,9 +72,10 @@ export class Router {
         if (ownersChanged) this.changeOwners(before?.owned ?? [], owned);
         if (before?.digest === digest && !ownersChanged) return;
 
+        const former = before && trigger.forgetsFormerUsers ? { ...before, concerned: [] } : before;
         if (listed && this.newestInput) this.noteVersion(this.newestInput, after, object);
-        else if (listed || ownersChanged || trigger.wakesOnOwnWrites) this.wakeAll(before, after);
-        else void this.writeLog.wrote(object).then((isEcho) => isEcho || this.wakeAll(before, after));
+        else if (listed || ownersChanged || trigger.wakesOnOwnWrites) this.wakeAll(former, after);
+        else void this.writeLog.wrote(object).then((isEcho) => isEcho || this.wakeAll(former, after));
       },
       deleted: (object) => {
         trigger.observe?.(object, true);
