@@ -16,6 +16,7 @@ export default {
   projects: [
     project('default', ['unit', 'core', 'families']),
     project('upstream', ['families', 'upstream'], { USES_UPSTREAM_CRDS: true }),
+    project('install', ['install']),
     project('interop', ['interop'], { USES_UPSTREAM_CRDS: true }),
   ],
 };

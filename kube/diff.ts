@@ -1,14 +1,30 @@
 import { isDeepStrictEqual } from 'node:util';
 import { APPLIED_HASH_ANNOTATION } from './apply.ts';
-import { isRecord, type KubeObject } from './objects.ts';
+import { hashOf, isRecord, type KubeObject } from './objects.ts';
 
 const MAX_VALUE_LENGTH = 120;
 /** The second can hold a copy of a Secret's data. */
 const BOOKKEEPING = [APPLIED_HASH_ANNOTATION, 'kubectl.kubernetes.io/last-applied-configuration'];
 
-function contentOf({ metadata: { labels = {}, annotations = {} }, status, ...fields }: KubeObject): object {
+const HIDDEN = '(hidden)';
+
+/** Secrets also travel inside other objects. Each value becomes a digest, so that a change still shows as one. */
+function maskSecrets(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(maskSecrets);
+  if (!isRecord(value)) return value;
+  const mask = (values: unknown): unknown =>
+    Object.fromEntries(
+      Object.entries(isRecord(values) ? values : {}).map(([key, text]) => [key, HIDDEN + hashOf(text)]),
+    );
+  const isSecret = (field: string): boolean => value.kind === 'Secret' && (field === 'data' || field === 'stringData');
+  return Object.fromEntries(
+    Object.entries(value).map(([field, item]) => [field, isSecret(field) ? mask(item) : maskSecrets(item)]),
+  );
+}
+
+function contentOf({ metadata: { labels = {}, annotations = {} }, status, ...fields }: KubeObject): unknown {
   const kept = Object.entries(annotations).filter(([name]) => !BOOKKEEPING.includes(name));
-  return { ...fields, metadata: { labels, annotations: Object.fromEntries(kept) } };
+  return maskSecrets({ ...fields, metadata: { labels, annotations: Object.fromEntries(kept) } });
 }
 
 function* changesAt(path: string, before: unknown, after: unknown): Generator<[string, unknown, unknown]> {
@@ -30,8 +46,7 @@ function* changesAt(path: string, before: unknown, after: unknown): Generator<[s
 export function describeChanges(before: KubeObject, after: KubeObject): string[] {
   return [...changesAt('', contentOf(before), contentOf(after))].map(([path, from, to]) => {
     const shown = (value: unknown): string => {
-      if (after.kind === 'Secret' && /^(data|stringData)\b/.test(path)) return '(hidden)';
-      const text = JSON.stringify(value);
+      const text = JSON.stringify(value).replace(/"\(hidden\)[0-9a-f]{32}"/g, HIDDEN);
       return text.length > MAX_VALUE_LENGTH ? `${text.slice(0, MAX_VALUE_LENGTH)}…` : text;
     };
     if (from === undefined) return `+ ${path}: ${shown(to)}`;

@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import type { StringMap } from './objects.ts';
+import { Problem } from './problem.ts';
+import { validate } from './validation.ts';
 
 const NAME = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
 
@@ -41,4 +43,26 @@ export function matchesSelector(selector: LabelSelector, labels: StringMap = {})
       return operator === 'In' || operator === 'Exists' ? holds : !holds;
     })
   );
+}
+
+const REQUIREMENT =
+  /^(?:(?<absent>!)?\s*(?<key>[^\s!=(),]+))(?:\s*(?<sign>==?|!=)\s*(?<value>[^\s!=(),]*)|\s+(?<set>in|notin)\s*\((?<values>[^()]*)\))?$/;
+
+/** Reads kubectl's `-l` syntax, such as `env=prod,tier in (a,b),!legacy`. */
+export function parseSelector(text: string): LabelSelector {
+  // Commas inside parentheses separate values, not requirements.
+  const parts = text.trim() === '' ? [] : text.split(/,(?![^(]*\))/);
+  const matchExpressions = parts.map((part) => {
+    const { absent, key, sign, value, set, values } = REQUIREMENT.exec(part.trim())?.groups ?? {};
+    if (key === undefined || (absent && (sign ?? set))) {
+      throw new Problem('Invalid selector', `cannot read "${part.trim()}" as a label requirement, such as env=prod`);
+    }
+    if (sign === undefined && set === undefined) return { key, operator: absent ? 'DoesNotExist' : 'Exists' };
+    return {
+      key,
+      operator: sign === '!=' || set === 'notin' ? 'NotIn' : 'In',
+      values: (value ?? values ?? '').split(',').map((item) => item.trim()),
+    };
+  });
+  return validate(labelSelectorSchema, { matchExpressions }, { reason: 'Invalid selector', source: text });
 }

@@ -1,3 +1,4 @@
+import { channel } from 'node:diagnostics_channel';
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
@@ -39,6 +40,18 @@ export interface Request {
   signal?: AbortSignal;
 }
 
+export type Send = (request: Request) => Promise<unknown>;
+
+/** Every request's outcome is published here, for whoever counts them. */
+export const REQUEST_CHANNEL = 'fleetwright:kubernetes-request';
+
+export interface RequestOutcome {
+  method: string;
+  status: number;
+}
+
+const outcomes = channel(REQUEST_CHANNEL);
+
 interface Session {
   endpoint: Endpoint;
   url: URL;
@@ -64,6 +77,9 @@ function parseJson(text: string): unknown {
 
 /** Pooled HTTP to one API server, with deadlines, throttling and credential refresh. */
 export class Transport {
+  /** Sees every request but watches, to any cluster. It is process-wide so that no client can slip past a dry run. */
+  static interceptor?: (server: string, request: Request, send: Send) => Promise<unknown>;
+
   private session?: Session;
   private refreshing?: Promise<Session>;
   private refreshAt = 0;
@@ -74,6 +90,12 @@ export class Transport {
   ) {}
 
   async json<T>(request: Request): Promise<T> {
+    if (!Transport.interceptor) return this.exchange(request);
+    const { endpoint } = await this.currentSession();
+    return Transport.interceptor(endpoint.server, request, (sent) => this.exchange(sent)) as Promise<T>;
+  }
+
+  private async exchange<T>(request: Request): Promise<T> {
     const deadline = new AbortController();
     // One deadline for the whole exchange: per-chunk timeouts would let a trickling server hold a step forever.
     const timer = setTimeout(() => {
@@ -131,7 +153,7 @@ export class Transport {
       if (value !== undefined) query.set(name, String(value));
     }
     try {
-      return await session[pool].request({
+      const response = await session[pool].request({
         origin: url.origin,
         method: request.method,
         path: `${url.pathname.replace(/\/$/, '')}${request.path}${query.size ? `?${query.toString()}` : ''}`,
@@ -146,7 +168,10 @@ export class Transport {
         body: request.body === undefined ? undefined : JSON.stringify(request.body),
         signal: request.signal,
       });
+      outcomes.publish({ method: request.method, status: response.statusCode } satisfies RequestOutcome);
+      return response;
     } catch (error) {
+      outcomes.publish({ method: request.method, status: 0 } satisfies RequestOutcome);
       throw networkError(request.action, url.host, error);
     }
   }

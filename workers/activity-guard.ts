@@ -3,6 +3,7 @@ import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/comm
 import { hasStatus } from '../kube/errors.ts';
 import { asProblem } from '../kube/problem.ts';
 import type { Logger } from './log.ts';
+import { stepSeconds } from './metrics.ts';
 
 const HEARTBEAT_MS = 4000;
 const MAX_MESSAGE_LENGTH = 2000;
@@ -29,9 +30,13 @@ function guard(activity: Activity, log: Logger): Activity {
     const { isLocal, activityType, workflowExecution } = context.info;
     // Heartbeats let Temporal notice a dead worker in seconds, without cutting short a slow step.
     const heartbeat = isLocal ? undefined : setInterval(context.heartbeat, HEARTBEAT_MS);
+    const stopTimer = stepSeconds.startTimer({ step: activityType });
     try {
-      return await activity(...args);
+      const result = await activity(...args);
+      stopTimer({ outcome: 'ok' });
+      return result;
     } catch (error) {
+      stopTimer({ outcome: 'failed' });
       log.warn({ workflow: workflowExecution?.workflowId, step: activityType, error }, 'step failed');
       throw toFailure(error);
     } finally {

@@ -11,7 +11,7 @@ import type { Family } from './family.ts';
 const INVALID = 'Invalid config';
 const LISTEN = /^(?:\[(?<v6>[\da-fA-F:]+)\]|(?<host>[\w.-]*)):(?<port>\d{1,5})$/;
 
-const listenSchema = z
+export const listenSchema = z
   .string()
   .refine((text) => Number(LISTEN.exec(text)?.groups?.port) <= 65_535, 'must be host:port, such as "127.0.0.1:8080"')
   .transform((text) => {
@@ -24,6 +24,7 @@ const apiSchema = z
     listen: listenSchema.prefault('127.0.0.1:8080'),
     tls: z.strictObject({ certFile: z.string(), keyFile: z.string() }).optional(),
     allowPlaintext: z.boolean().default(false),
+    requestsPerSecond: z.int().min(1).default(200),
   })
   .refine(
     ({ listen, tls, allowPlaintext }) =>
@@ -39,6 +40,7 @@ const commonSchema = z.strictObject(
     namespace: z.string().refine(isDnsLabel, 'must be a namespace name').default('fleetwright'),
     clusterSelector: labelSelectorSchema.default({}),
     api: apiSchema.prefault({}),
+    webUi: z.url({ protocol: /^https?$/, error: 'must be an http:// or https:// URL' }).optional(),
   },
   { error: (issue) => (issue.code === 'invalid_type' ? 'must be a map of settings' : undefined) },
 );
@@ -63,7 +65,7 @@ export interface Config extends z.infer<typeof commonSchema> {
 }
 
 export function parseConfig(document: unknown, source: string): Config {
-  const { namespace, clusterSelector, api, ...rest } = validate(configSchema, document ?? {}, {
+  const { namespace, clusterSelector, api, webUi, ...rest } = validate(configSchema, document ?? {}, {
     reason: INVALID,
     source,
   });
@@ -71,7 +73,7 @@ export function parseConfig(document: unknown, source: string): Config {
     family,
     config: (rest as Record<string, unknown>)[family.section],
   })).filter(({ config }) => config !== undefined);
-  if (families.length > 0) return { namespace, clusterSelector, api, families };
+  if (families.length > 0) return { namespace, clusterSelector, api, webUi, families };
   throw new Problem(INVALID, `${source} enables nothing`, {
     nextAction: `Add one of the sections ${FAMILIES.map(({ section }) => section).join(', ')}.`,
   });
@@ -79,4 +81,11 @@ export function parseConfig(document: unknown, source: string): Config {
 
 export async function loadConfig(path: string): Promise<Config> {
   return parseConfig(parseYaml(await readUserFile(path), path), path);
+}
+
+/** For editors. It checks shapes and names; `doctor` checks the rest. */
+export function configJsonSchema(): object {
+  const nullable = FAMILIES.map(({ section, configSchema: schema }) => [section, schema.nullish()]);
+  const schema = commonSchema.extend(Object.fromEntries(nullable) as object);
+  return { title: 'Fleetwright config', ...z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }) };
 }

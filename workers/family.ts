@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import type { Dependencies } from '../activities/shared/dependencies.ts';
 import { ManagedCluster } from '../activities/shared/ocm.ts';
 import { familyPauseAnnotation, type RequestTarget } from '../activities/shared/requests.ts';
-import type { Resource } from '../kube/kinds.ts';
+import type { Resource, TypeName } from '../kube/kinds.ts';
 import type { Trigger, WatchControl } from '../starters/watcher/trigger.ts';
 import type { RequestName } from '../workflows/contract.ts';
 
@@ -26,6 +26,12 @@ export interface Family<Config = unknown> {
   configSchema: z.ZodType<Config>;
   /** The name under which `workflows/index.ts` exports its workflow. */
   workflowType: string;
+
+  /** What the hub must serve, and the Go controllers that do the same work. `doctor` looks for both. */
+  requiredApis: TypeName[];
+  rivalDeployments: string[];
+  /** For `doctor`: throws a Problem if the settings cannot work on this hub, or else says what they come to. */
+  checkSettings?(dependencies: Dependencies, config: Config): Promise<string>;
 
   clusterOf(key: string): string | undefined;
   requestTarget(key: string): Omit<RequestTarget, 'id'>;

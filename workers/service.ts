@@ -1,5 +1,4 @@
-import type { Dependencies } from '../activities/shared/dependencies.ts';
-import { StateStore } from '../activities/shared/state-store.ts';
+import { dependenciesOn } from '../activities/shared/dependencies.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ignoring } from '../kube/errors.ts';
 import { Namespace } from '../kube/kinds.ts';
@@ -11,9 +10,10 @@ import { connectTemporal, type TemporalTarget } from '../starters/temporal/conne
 import { registerSearchAttributes } from '../starters/temporal/search-attributes.ts';
 import { Watcher, type WatchedFamily } from '../starters/watcher/watcher.ts';
 import { loadBundle } from './bundle.ts';
-import type { Config } from './config.ts';
+import type { ApiConfig, Config } from './config.ts';
 import { familyNamed } from './families/index.ts';
 import type { Logger } from './log.ts';
+import { metricsRenderer } from './metrics.ts';
 import { createRequestActivities } from './request-activities.ts';
 
 export const ROLES = ['watcher', 'worker', 'api'] as const;
@@ -26,11 +26,15 @@ export interface ServiceOptions {
   roles: readonly Role[];
   log: Logger;
   bundlePath?: string;
+  /** Where to serve the probes and metrics in a process without the api role. */
+  probes?: ApiConfig['listen'];
 }
 
 export interface Service {
   fleet: Fleet;
   apiUrl?: string;
+  /** Resolves when this process first leads and has seen the hub. */
+  watching: Promise<void>;
   /** Rejects if a part breaks down for good. Never resolves. */
   failed: Promise<never>;
 }
@@ -38,18 +42,12 @@ export interface Service {
 /** Starts the chosen roles, and adds to `cleanups` what stops them, to be run last first. */
 export async function startService(options: ServiceOptions, cleanups: (() => Promise<unknown>)[]): Promise<Service> {
   const { config, hub, roles, log } = options;
-  const { namespace, clusterSelector } = config;
-  const dependenciesOn = (client: KubeClient): Dependencies => ({
-    hub: client,
-    store: new StateStore(client, namespace),
-    namespace,
-    clusterSelector,
-  });
-  const shared = dependenciesOn(hub);
+  const { namespace } = config;
+  const shared = dependenciesOn(hub, config);
   // Each family writes through its own log, so its writes wake other families but not itself.
   const families = config.families.map((enabled): WatchedFamily => {
     const writeLog = new WriteLog();
-    return { ...enabled, writeLog, dependencies: dependenciesOn(hub.with({ writeLog })) };
+    return { ...enabled, writeLog, dependencies: dependenciesOn(hub.with({ writeLog }), config) };
   });
 
   const [bundle, hubId, temporal] = await Promise.all([
@@ -68,6 +66,9 @@ export async function startService(options: ServiceOptions, cleanups: (() => Pro
 
   const fleet = new Fleet(temporal, shared, bundle.taskQueue);
   const breakdowns: Promise<unknown>[] = [];
+  let sdkMetricsUrl;
+  let onWatching = (): void => undefined;
+  const watching = new Promise<void>((resolve) => (onWatching = resolve));
   if (roles.includes('worker')) {
     const { startWorker } = await import('./worker.ts');
     const requests = createRequestActivities(shared, temporal, (name, key) => {
@@ -81,16 +82,30 @@ export async function startService(options: ServiceOptions, cleanups: (() => Pro
     const worker = await startWorker(options.temporal, bundle, [requests, ...activities], log);
     cleanups.push(worker.stop);
     breakdowns.push(worker.done);
+    sdkMetricsUrl = worker.metricsUrl;
   }
   if (roles.includes('watcher')) {
-    const watcher = new Watcher({ hub, temporal, taskQueue: bundle.taskQueue, families, bind, log });
+    const watcher = new Watcher({
+      hub,
+      temporal,
+      taskQueue: bundle.taskQueue,
+      families,
+      bind,
+      log,
+      onWatching,
+      webUi: config.webUi,
+    });
     cleanups.push(() => watcher.stop());
     breakdowns.push(watcher.done);
   }
   let apiUrl;
-  if (roles.includes('api')) {
+  const listen = roles.includes('api') ? config.api.listen : options.probes;
+  if (listen) {
     const { startApi } = await import('../starters/rest/server.ts');
-    const api = await startApi({ fleet, config, log });
+    const api = await startApi(
+      { fleet, config, log },
+      { listen, servesV1: roles.includes('api'), metrics: metricsRenderer(temporal, sdkMetricsUrl) },
+    );
     cleanups.push(api.stop);
     apiUrl = api.url;
   }
@@ -101,5 +116,5 @@ export async function startService(options: ServiceOptions, cleanups: (() => Pro
   );
   const failed = Promise.all(breakdowns).then(() => new Promise<never>(() => undefined));
   failed.catch(() => undefined); // Callers race it against their own work, and may start to do so late.
-  return { fleet, apiUrl, failed };
+  return { fleet, apiUrl, watching, failed };
 }

@@ -1,4 +1,5 @@
 import { NativeConnection, Runtime, Worker, type Logger as SdkLogger, type LogLevel } from '@temporalio/worker';
+import { freePort, LOOPBACK } from '../sandbox/server-process.ts';
 import type { TemporalTarget } from '../starters/temporal/connection.ts';
 import { guardActivities } from './activity-guard.ts';
 import type { Bundle } from './bundle.ts';
@@ -8,6 +9,8 @@ export interface RunningWorker {
   /** Settles when the worker has stopped, and rejects if it broke down. */
   done: Promise<void>;
   stop: () => Promise<void>;
+  /** Where the Temporal SDK serves its own metrics, on loopback. */
+  metricsUrl: string;
 }
 
 function sdkLogger(log: Logger): SdkLogger {
@@ -29,10 +32,21 @@ export async function startWorker(
   activities: object[],
   log: Logger,
 ): Promise<RunningWorker> {
+  const metricsAddress = `${LOOPBACK}:${await freePort()}`;
   Runtime.install({
     logger: sdkLogger(log),
     shutdownSignals: [],
-    telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
+    telemetryOptions: {
+      logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} },
+      metrics: {
+        prometheus: {
+          bindAddress: metricsAddress,
+          useSecondsForDurations: true,
+          unitSuffix: true,
+          countersTotalSuffix: true,
+        },
+      },
+    },
   });
   const connection = await NativeConnection.connect(target.connectionOptions);
   const worker = await Worker.create({
@@ -55,6 +69,7 @@ export async function startWorker(
   const done = worker.run().finally(() => connection.close().catch(() => undefined));
   return {
     done,
+    metricsUrl: `http://${metricsAddress}/metrics`,
     async stop() {
       if (worker.getState() === 'RUNNING') worker.shutdown();
       await done.catch(() => undefined); // A step cut short is repeated by the next worker.

@@ -34,6 +34,8 @@ export interface Report {
   message?: string;
   blockedBy?: string;
   nextAction?: string;
+  /** When the first token or certificate that this workflow looks after expires. */
+  expiresAt?: string;
   facts?: Record<string, string | string[] | undefined>;
 }
 
@@ -80,6 +82,7 @@ export const KEYWORD_ATTRIBUTES = {
 } as const;
 
 export const SINCE_ATTRIBUTE = 'FleetSince';
+export const EXPIRES_ATTRIBUTE = 'FleetExpires';
 
 export const LEADER_WORKFLOW_ID = 'fleetwright:leader';
 /** The same for every build, so that old and new watchers compete for one seat. */

@@ -2,7 +2,7 @@ import type { ImportActivities } from '../activities/import/index.ts';
 import type { ImportFacts } from '../activities/import/prepare.ts';
 import type { Status, WorkflowInput } from './contract.ts';
 import { cleanUp, detach, type ImportMemory } from './import/detach.ts';
-import { importOutcome, JOINED_BY_OTHER_MEANS, tokenFacts, unsupported } from './import/reports.ts';
+import { importOutcome, JOINED_BY_OTHER_MEANS, unsupported, withTokenExpiry } from './import/reports.ts';
 import { reconcile } from './loop.ts';
 import { finished, paused, startOver, timerAt, type Outcome } from './outcome.ts';
 import { failureReport, hubStep, longStep } from './steps.ts';
@@ -15,13 +15,13 @@ export function importCluster(input: WorkflowInput<ImportMemory>): Promise<Statu
       case 'importing':
         memory.claimedUid = found.claimedUid;
         memory.farewell = undefined;
-        return join(name, found);
+        return withTokenExpiry(await join(name, found), found);
       case 'detaching':
         return detach(name, memory);
       case 'gone':
         return cleanUp(name, memory);
       case 'paused':
-        return paused(found.pause, tokenFacts(found));
+        return withTokenExpiry(paused(found.pause), found);
       case 'changed':
         return startOver();
       case 'unselected':
@@ -56,7 +56,7 @@ async function join(name: string, facts: ImportFacts): Promise<Outcome> {
     } catch (error) {
       const report = {
         ...failureReport(error, 'ImportFailed'),
-        facts: { ...tokenFacts(facts), pendingCsrs: refusals },
+        facts: { pendingCsrs: refusals },
       };
       return { report, retry: true, timers: [renewal] };
     }

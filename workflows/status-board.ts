@@ -1,6 +1,7 @@
 import type { SearchAttributeUpdatePair } from '@temporalio/common';
 import { defineQuery, setCurrentDetails, setHandler, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import {
+  EXPIRES_ATTRIBUTE,
   KEYWORD_ATTRIBUTES,
   SINCE_ATTRIBUTE,
   STATUS_QUERY,
@@ -54,6 +55,9 @@ export function show(report: Report): void {
     const value = status[field as keyof typeof KEYWORD_ATTRIBUTES]?.slice(0, MAX_KEYWORD_LENGTH);
     if (published.get(key) !== value) updates.push({ key, value: value ?? null });
   }
+  const expires = { name: EXPIRES_ATTRIBUTE, type: 'DATETIME' } as const;
+  const expiry = status.expiresAt === undefined ? undefined : new Date(status.expiresAt);
+  if (published.get(expires)?.getTime() !== expiry?.getTime()) updates.push({ key: expires, value: expiry ?? null });
   if (updates.length > 0) {
     upsertSearchAttributes([...updates, { key: { name: SINCE_ATTRIBUTE, type: 'DATETIME' }, value: new Date(since) }]);
   }

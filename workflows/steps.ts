@@ -47,6 +47,6 @@ export function explain(error: unknown): Explanation {
 
 /** The report for the step that just threw `error`. */
 export function failureReport(error: unknown, phase = 'Retrying'): Report {
-  const { running, step, facts } = currentStatus();
-  return { health: 'Stuck', phase, step: running ?? step, facts, ...explain(error) };
+  const { running, step, facts, expiresAt } = currentStatus();
+  return { health: 'Stuck', phase, step: running ?? step, facts, expiresAt, ...explain(error) };
 }

@@ -5,6 +5,7 @@ import { Problem } from '../../kube/problem.ts';
 import { validate } from '../../kube/validation.ts';
 import type { SignalledRequest } from '../../workflows/contract.ts';
 import type { Dependencies } from './dependencies.ts';
+import { recordHistory } from './history.ts';
 
 /** Holds a Deployable, or every family for a cluster. */
 export const PAUSED_ANNOTATION = 'fleetwright.io/paused';
@@ -130,8 +131,7 @@ async function annotate(
   if (!edited) throw new Problem(INVALID_REQUEST, `${describeObject(object)} does not exist`);
 }
 
-/** Checks a request and stores it in the cluster. Once this returns, the request survives any restart. */
-export async function storeRequest(
+async function applyRequest(
   dependencies: Dependencies,
   target: RequestTarget,
   { name, payload }: SignalledRequest,
@@ -173,4 +173,16 @@ export async function storeRequest(
       return target.approve(dependencies, revision, by);
     }
   }
+}
+
+/** Checks a request and stores it in the cluster. Once this returns, the request survives any restart. */
+export async function storeRequest(
+  dependencies: Dependencies,
+  target: RequestTarget,
+  request: SignalledRequest,
+  by: string,
+): Promise<void> {
+  await applyRequest(dependencies, target, request, by);
+  const details = isRecord(request.payload) && JSON.stringify(request.payload) !== '{}' ? request.payload : undefined;
+  await recordHistory(dependencies.store, { target: target.id, action: request.name, by, details });
 }

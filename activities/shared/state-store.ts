@@ -67,6 +67,17 @@ export class StateStore {
     await this.update(key, () => undefined);
   }
 
+  /** Every record of a group, in one request where each fits a single Secret. */
+  async readAll<T>(group: string): Promise<T[]> {
+    const heads = await this.hub.list(Secret, {
+      namespace: this.namespace,
+      labelSelector: `${STATE_GROUP_LABEL}=${group}`,
+    });
+    return Promise.all(
+      heads.map(async (head) => JSON.parse((await this.assemble(stateKeyOf(head) ?? '', head)).json) as T),
+    );
+  }
+
   async keys(group: string): Promise<string[]> {
     const options = { namespace: this.namespace, labelSelector: `${STATE_GROUP_LABEL}=${group}`, metadataOnly: true };
     return (await this.hub.list(Secret, options)).flatMap((head) => stateKeyOf(head) ?? []);
@@ -78,7 +89,10 @@ export class StateStore {
 
   private async load(key: string): Promise<Stored | undefined> {
     const head = await this.hub.get(this.headOf(key));
-    if (!head) return undefined;
+    return head && this.assemble(key, head);
+  }
+
+  private async assemble(key: string, head: Secret): Promise<Stored> {
     const unreadable = (why: string, nextAction: string): Problem =>
       new Problem('Stored state unreadable', `the record ${key} ${why}`, {
         blockedBy: describeObject(head),

@@ -1,7 +1,7 @@
 import { userInfo } from 'node:os';
+import { dependenciesOn } from '../../activities/shared/dependencies.ts';
 import { durationSchema } from '../../activities/shared/durations.ts';
 import { INVALID_REQUEST } from '../../activities/shared/requests.ts';
-import { StateStore } from '../../activities/shared/state-store.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { findCluster } from '../../kube/local-kubeconfig.ts';
@@ -19,7 +19,7 @@ export async function connectHub({ kubeconfig, context }: HubOptions): Promise<K
 export async function connectFleet(hub: KubeClient): Promise<Fleet> {
   const temporal = await connectTemporal(temporalFromEnvironment());
   const { namespace } = await readBinding(temporal, hub);
-  return new Fleet(temporal, { hub, namespace, store: new StateStore(hub, namespace), clusterSelector: {} });
+  return new Fleet(temporal, dependenciesOn(hub, { namespace, clusterSelector: {} }));
 }
 
 /** The user's name as the hub knows it. Hubs before Kubernetes 1.28 cannot say. */

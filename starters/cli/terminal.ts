@@ -1,7 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { createLogUpdate } from 'log-update';
 import { stringify } from 'yaml';
-import type { OutputOptions } from './definitions/options.ts';
 
 const BAR_WIDTH = 24;
 
@@ -20,7 +19,7 @@ export function note(text: string): void {
 }
 
 /** Prints `data` in the format asked for, or else the text that `render` makes. */
-export function printResult({ output }: OutputOptions, data: unknown, render: () => string): void {
+export function printResult({ output }: { output?: string }, data: unknown, render: () => string): void {
   if (output === 'json') print(JSON.stringify(data, undefined, 2));
   else if (output === 'yaml') print(stringify(data, { version: '1.1' }).trimEnd());
   else print(render());
@@ -61,8 +60,12 @@ export function progressBar(done: number, total: number): string {
 
 /** Progress on standard error: redrawn in place on a terminal, and otherwise each new line printed once. */
 export class LiveView {
-  private readonly redraw = process.stderr.isTTY ? createLogUpdate(process.stderr, { showCursor: true }) : undefined;
+  private readonly redraw;
   private shown = new Set<string>();
+
+  constructor(stream: NodeJS.WriteStream = process.stderr) {
+    this.redraw = stream.isTTY ? createLogUpdate(stream, { showCursor: true }) : undefined;
+  }
 
   show(text: string): void {
     const lines = text.split('\n').map(printable);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { Dependencies } from '../../activities/shared/dependencies.ts';
+import { readHistory, type HistoryEntry } from '../../activities/shared/history.ts';
 import { ManagedCluster } from '../../activities/shared/ocm.ts';
 import {
   INVALID_REQUEST,
@@ -48,6 +49,15 @@ export class Fleet {
     }
     const shortened = id.includes('~') ? await describeIfExists(this.temporal, id) : undefined;
     return (shortened && refOfRun(shortened)) ?? { family, key: rest.join(':') };
+  }
+
+  /** Who asked for what. A cluster's pause holds each of its workflows, so it is part of their history too. */
+  async history(target?: string): Promise<HistoryEntry[]> {
+    const { store } = this.dependencies;
+    if (target === undefined) return readHistory(store);
+    if (!isWorkflowId(target)) return readHistory(store, [target, ...idsOf(target)]);
+    const { family, key } = await this.resolve(target);
+    return readHistory(store, [family.clusterOf(key) ?? [], `${family.name}:${key}`].flat());
   }
 
   async start(ref: WorkflowRef): Promise<void> {

@@ -3,6 +3,7 @@ import { defaultPayloadConverter } from '@temporalio/common';
 import { z } from 'zod';
 import { Problem } from '../../kube/problem.ts';
 import {
+  EXPIRES_ATTRIBUTE,
   HEALTHS,
   KEYWORD_ATTRIBUTES,
   SINCE_ATTRIBUTE,
@@ -16,6 +17,13 @@ import { quoted } from '../temporal/search-attributes.ts';
 import { idsOf } from '../temporal/workflow-ids.ts';
 
 export const NOT_FOUND = 'Not found';
+export const NO_WORKER = 'No worker is answering';
+const FAILING_TASK = {
+  health: 'Stuck',
+  cause: 'Workflow task failing',
+  nextAction:
+    'See its history in the Web UI, and report it as a Fleetwright bug. The previous release can take it back.',
+} as const;
 export const MAX_PAGE_SIZE = 1000;
 const QUERY_TIMEOUT_MS = 7000;
 
@@ -50,6 +58,9 @@ function summaryOf({ execution, searchAttributes, startTime }: RawRun): Status {
     step: read(step) ?? 'Reading the hub',
     cause: read(cause),
     since: new Date(read(SINCE_ATTRIBUTE) ?? Number(startTime?.seconds ?? 0) * 1000).toISOString(),
+    expiresAt: read(EXPIRES_ATTRIBUTE),
+    // Temporal sets this after several failures in a row, when the workflow's own code can report nothing.
+    ...(read('TemporalReportedProblems') !== undefined && FAILING_TASK),
   };
 }
 
@@ -108,16 +119,11 @@ export async function statusOf(temporal: Client, id: string): Promise<Status | u
   } catch {
     const isFailing = (run.raw.pendingWorkflowTask?.attempt ?? 1) > 2;
     return isFailing
-      ? {
-          ...summary,
-          health: 'Stuck',
-          cause: 'Workflow task failing',
-          nextAction: 'See its history in the Web UI, and report it as a Fleetwright bug.',
-        }
+      ? { ...summary, ...FAILING_TASK }
       : {
           ...summary,
           health: 'Stuck',
-          cause: 'No worker is answering',
+          cause: NO_WORKER,
           nextAction: 'Check that `fleetwright run` is running with the worker role.',
         };
   }

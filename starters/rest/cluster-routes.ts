@@ -1,5 +1,6 @@
 import type { FastifyInstance } from 'fastify';
-import { AUTO_IMPORT_SECRET, importSecretOf } from '../../activities/import/names.ts';
+import { z } from 'zod';
+import { AUTO_IMPORT_SECRET, FAMILY, importSecretOf } from '../../activities/import/names.ts';
 import { ManagedCluster } from '../../activities/shared/ocm.ts';
 import { Namespace, Secret } from '../../kube/kinds.ts';
 import { toYamlStream } from '../../kube/yaml.ts';
@@ -11,12 +12,17 @@ import {
   registrationSchema,
   type Registration,
 } from '../operations/register-cluster.ts';
+import { listPage } from '../operations/statuses.ts';
 import { callerOf } from './access.ts';
+import { documented } from './openapi.ts';
 import { parseInput } from './problems.ts';
 import type { ApiContext } from './server.ts';
+import { pageSchema, statusPageSchema } from './workflow-routes.ts';
 
 const CLUSTER_SET_LABEL = 'cluster.open-cluster-management.io/clusterset';
 const MANIFESTS_TIMEOUT_MS = 20_000;
+
+const registeredSchema = z.object({ id: z.string(), result: z.enum(['registered', 'already imported']) });
 
 /** OCM's webhook would ask these of the caller, but sees only Fleetwright. */
 const ACCEPT = {
@@ -51,25 +57,47 @@ function permissionsFor(
 export function clusterRoutes(api: FastifyInstance, { fleet }: ApiContext): void {
   const { hub } = fleet.dependencies;
 
-  api.post('/clusters', async (request, reply) => {
-    const registration = parseInput(registrationSchema, request.body, 'the body');
-    const { name } = registration;
-    await callerOf(request).require(...permissionsFor(registration, await hub.get(ManagedCluster.named(name))));
-    const result = await registerCluster(hub, registration);
-    const id = `import:${name}`;
-    return reply
-      .code(result === 'registered' ? 202 : 200)
-      .header('location', `/v1/workflows/${id}`)
-      .send({ id, result });
-  });
+  api.get(
+    '/clusters',
+    documented({
+      summary: "List the clusters, by their import's status",
+      query: pageSchema,
+      response: statusPageSchema,
+    }),
+    async (request) => {
+      const { limit, pageToken } = parseInput(pageSchema, request.query, 'the query');
+      await callerOf(request).require({ resource: ManagedCluster, verb: 'list' });
+      return listPage(fleet.temporal, { family: FAMILY }, limit, pageToken);
+    },
+  );
 
-  api.get<{ Params: { name: string } }>('/clusters/:name/manifests', async (request, reply) => {
-    const name = parseInput(clusterNameSchema, request.params.name, 'the name');
-    await callerOf(request).require({ resource: Secret, verb: 'get', ...importSecretOf(name).metadata });
-    const { crds, objects } = await manifestsOf(hub, name, MANIFESTS_TIMEOUT_MS);
-    return reply
-      .type('application/yaml')
-      .header('cache-control', 'no-store')
-      .send(toYamlStream([...crds, ...objects]));
-  });
+  api.post(
+    '/clusters',
+    documented({ summary: 'Import a cluster', body: registrationSchema, status: 202, response: registeredSchema }),
+    async (request, reply) => {
+      const registration = parseInput(registrationSchema, request.body, 'the body');
+      const { name } = registration;
+      await callerOf(request).require(...permissionsFor(registration, await hub.get(ManagedCluster.named(name))));
+      const result = await registerCluster(hub, registration);
+      const id = `import:${name}`;
+      return reply
+        .code(result === 'registered' ? 202 : 200)
+        .header('location', `/v1/workflows/${id}`)
+        .send({ id, result });
+    },
+  );
+
+  api.get<{ Params: { name: string } }>(
+    '/clusters/:name/manifests',
+    documented({ summary: 'Read the manifests to apply by hand', response: 'application/yaml' }),
+    async (request, reply) => {
+      const name = parseInput(clusterNameSchema, request.params.name, 'the name');
+      await callerOf(request).require({ resource: Secret, verb: 'get', ...importSecretOf(name).metadata });
+      const { crds, objects } = await manifestsOf(hub, name, MANIFESTS_TIMEOUT_MS);
+      return reply
+        .type('application/yaml')
+        .header('cache-control', 'no-store')
+        .send(toYamlStream([...crds, ...objects]));
+    },
+  );
 }

@@ -10,6 +10,7 @@ import { NOT_FOUND } from '../operations/statuses.ts';
 import { explainTemporal, grpcErrorOf } from '../temporal/connection.ts';
 import { FORBIDDEN, UNAUTHENTICATED } from './access.ts';
 
+export const TOO_MANY_REQUESTS = 'Too many requests';
 const GRPC_INVALID_ARGUMENT = 3;
 
 const STATUS_BY_REASON: Record<string, number> = {
@@ -17,6 +18,7 @@ const STATUS_BY_REASON: Record<string, number> = {
   [FORBIDDEN]: 403,
   [NOT_FOUND]: 404,
   [CONFLICT]: 409,
+  [TOO_MANY_REQUESTS]: 429,
   'Object is being deleted': 409,
   'Temporal request failed': 503,
 };

@@ -1,14 +1,16 @@
+import rateLimit from '@fastify/rate-limit';
 import Fastify, { type FastifyInstance } from 'fastify';
 import { readUserFile } from '../../kube/files.ts';
 import { Problem } from '../../kube/problem.ts';
-import type { Config } from '../../workers/config.ts';
+import type { ApiConfig, Config } from '../../workers/config.ts';
 import type { Logger } from '../../workers/log.ts';
 import type { Fleet } from '../operations/fleet.ts';
 import { NOT_FOUND } from '../operations/statuses.ts';
 import { readBinding } from '../temporal/binding.ts';
 import { authenticate } from './access.ts';
 import { clusterRoutes } from './cluster-routes.ts';
-import { sendProblem } from './problems.ts';
+import { serveOpenApi } from './openapi.ts';
+import { sendProblem, TOO_MANY_REQUESTS } from './problems.ts';
 import { workflowRoutes } from './workflow-routes.ts';
 
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
@@ -22,8 +24,19 @@ export interface ApiContext {
 
 const ROUTES = [workflowRoutes, clusterRoutes];
 
-/** Everything under /v1 is authenticated before its body is read. */
-function authenticatedRoutes(api: FastifyInstance, context: ApiContext): void {
+/** Everything under /v1 is counted and then authenticated, before its body is read or the hub is asked anything. */
+async function authenticatedRoutes(api: FastifyInstance, context: ApiContext): Promise<void> {
+  const { requestsPerSecond } = context.config.api;
+  await api.register(rateLimit, {
+    global: false,
+    max: requestsPerSecond,
+    timeWindow: 1000,
+    errorResponseBuilder: () =>
+      new Problem(TOO_MANY_REQUESTS, `the limit is ${requestsPerSecond} a second from one address`, {
+        nextAction: 'Slow down, or raise api.requestsPerSecond.',
+      }),
+  });
+  api.addHook('onRequest', api.rateLimit());
   api.decorateRequest('caller', null);
   api.addHook('onRequest', async (request) => {
     request.setDecorator('caller', await authenticate(context.fleet.dependencies.hub, request.headers.authorization));
@@ -34,9 +47,19 @@ function authenticatedRoutes(api: FastifyInstance, context: ApiContext): void {
   for (const routes of ROUTES) routes(api, context);
 }
 
-export async function startApi(context: ApiContext): Promise<{ url: string; stop: () => Promise<void> }> {
+export interface ServerOptions {
+  listen: ApiConfig['listen'];
+  /** False serves only the probes and metrics. */
+  servesV1: boolean;
+  metrics: () => Promise<string>;
+}
+
+export async function startApi(
+  context: ApiContext,
+  { listen, servesV1, metrics }: ServerOptions,
+): Promise<{ url: string; stop: () => Promise<void> }> {
   const { fleet, config, log } = context;
-  const { listen, tls } = config.api;
+  const { tls } = config.api;
   const https = tls ? { cert: await readUserFile(tls.certFile), key: await readUserFile(tls.keyFile) } : null;
   const server = Fastify({
     https,
@@ -54,6 +77,7 @@ export async function startApi(context: ApiContext): Promise<{ url: string; stop
     else void parseJson(request, body, done);
   });
   server.setErrorHandler((error, _request, reply) => sendProblem(reply, error, log));
+  server.get('/metrics', async (_request, reply) => reply.type('text/plain; version=0.0.4').send(await metrics()));
   server.get('/healthz', () => 'ok');
   server.get('/readyz', async (_request, reply) => {
     const check = fleet.temporal.withDeadline(Date.now() + READINESS_TIMEOUT_MS, () =>
@@ -64,13 +88,10 @@ export async function startApi(context: ApiContext): Promise<{ url: string; stop
       () => reply.code(503).send('the hub or Temporal is not answering'),
     );
   });
-  await server.register(
-    (api, _options, done) => {
-      authenticatedRoutes(api, context);
-      done();
-    },
-    { prefix: '/v1' },
-  );
+  if (servesV1) {
+    serveOpenApi(server);
+    await server.register((api) => authenticatedRoutes(api, context), { prefix: '/v1' });
+  }
 
   try {
     return { url: await server.listen(listen), stop: () => server.close() };

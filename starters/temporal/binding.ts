@@ -5,6 +5,7 @@ import { Problem } from '../../kube/problem.ts';
 import { LEADER_WORKFLOW_ID } from '../../workflows/contract.ts';
 
 export const WRONG_HUB = 'Wrong hub';
+export const NOT_RUNNING = 'Not running';
 
 /** The hub that a Temporal namespace serves. It is the memo of the leader election, which only one process can start. */
 export interface Binding {
@@ -47,7 +48,7 @@ function checkHub(temporal: Client, election: WorkflowExecutionDescription, hubI
 export async function readBinding(temporal: Client, hub: KubeClient): Promise<Binding> {
   const [election, hubId] = await Promise.all([describeIfExists(temporal, LEADER_WORKFLOW_ID), hubIdOf(hub)]);
   if (election) return checkHub(temporal, election, hubId);
-  throw new Problem('Not running', `Fleetwright has not run in Temporal namespace ${temporal.options.namespace}`, {
+  throw new Problem(NOT_RUNNING, `Fleetwright has not run in Temporal namespace ${temporal.options.namespace}`, {
     nextAction: 'Start `fleetwright run`, or check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE.',
   });
 }

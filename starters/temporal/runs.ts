@@ -1,6 +1,7 @@
 import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
 import { familyNamed } from '../../workers/families/index.ts';
 import { KEYWORD_ATTRIBUTES, WAKE_SIGNAL, type WorkflowInput } from '../../workflows/contract.ts';
+import { escapeMarkdown } from '../../workflows/details.ts';
 import { describeIfExists } from './binding.ts';
 import { workflowIdOf, type WorkflowRef } from './workflow-ids.ts';
 
@@ -34,6 +35,8 @@ export async function startOrWake(
     args: [{ family: family.name, key, cluster, replacesRun } satisfies WorkflowInput],
     signal: WAKE_SIGNAL,
     memo: { key },
+    staticSummary: escapeMarkdown(`Fleetwright: ${family.section} of ${key.slice(0, 100)}`),
+    staticDetails: 'Current details say what is awaited. Send `pause`, `resume` or `wake` from More Actions.',
     typedSearchAttributes: Object.entries(attributes).flatMap(([field, value]) =>
       value
         ? [{ key: { name: KEYWORD_ATTRIBUTES[field as keyof typeof attributes], type: 'KEYWORD' as const }, value }]

@@ -1,6 +1,6 @@
 import type { Client, Connection } from '@temporalio/client';
 import { Problem } from '../../kube/problem.ts';
-import { KEYWORD_ATTRIBUTES, SINCE_ATTRIBUTE } from '../../workflows/contract.ts';
+import { EXPIRES_ATTRIBUTE, KEYWORD_ATTRIBUTES, SINCE_ATTRIBUTE } from '../../workflows/contract.ts';
 import { grpcErrorOf } from './connection.ts';
 
 const INDEXED_VALUE_TYPE = { Keyword: 2, Datetime: 6 } as const;
@@ -8,14 +8,22 @@ const INDEXED_VALUE_TYPE = { Keyword: 2, Datetime: 6 } as const;
 export const SEARCH_ATTRIBUTES: [name: string, type: keyof typeof INDEXED_VALUE_TYPE][] = [
   ...Object.values(KEYWORD_ATTRIBUTES).map((name): [string, 'Keyword'] => [name, 'Keyword']),
   [SINCE_ATTRIBUTE, 'Datetime'],
+  [EXPIRES_ATTRIBUTE, 'Datetime'],
 ];
+
+export async function missingSearchAttributes({
+  connection,
+  options,
+}: Client & { connection: Connection }): Promise<typeof SEARCH_ATTRIBUTES> {
+  const { customAttributes } = await connection.operatorService.listSearchAttributes({ namespace: options.namespace });
+  return SEARCH_ATTRIBUTES.filter(([name]) => !(name in customAttributes));
+}
 
 export async function registerSearchAttributes(temporal: Client & { connection: Connection }): Promise<void> {
   const { operatorService } = temporal.connection;
   const { namespace } = temporal.options;
   try {
-    const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
-    const missing = SEARCH_ATTRIBUTES.filter(([name]) => !(name in customAttributes));
+    const missing = await missingSearchAttributes(temporal);
     if (missing.length === 0) return;
     const searchAttributes = Object.fromEntries(missing.map(([name, type]) => [name, INDEXED_VALUE_TYPE[type]]));
     await operatorService.addSearchAttributes({ namespace, searchAttributes });

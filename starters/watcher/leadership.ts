@@ -1,11 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
+import { defaultPayloadConverter } from '@temporalio/common';
 import { LEADER_TASK_QUEUE, LEADER_TIMEOUT_MS } from '../../workflows/contract.ts';
 import { grpcErrorOf } from '../temporal/connection.ts';
 
 const HEARTBEAT_MS = 2500;
 const POLL_MS = 70_000;
 const [GRPC_DEADLINE_EXCEEDED, GRPC_NOT_FOUND] = [4, 5];
+
+/** What the leader tells commands about the installation. It rides on its heartbeats, so it adds no history. */
+export interface LeaderNote {
+  webUi?: string;
+}
 
 /** Waits a while for the leader's seat. Returns the token that holds it, or undefined if another watcher still does. */
 export async function campaign(temporal: Client, signal: AbortSignal): Promise<Uint8Array | undefined> {
@@ -28,21 +34,27 @@ export async function campaign(temporal: Client, signal: AbortSignal): Promise<U
 }
 
 /** Keeps the seat until it is lost or `signal` aborts. It gives up before Temporal would give it to another. */
-export async function holdSeat(temporal: Client, taskToken: Uint8Array, signal: AbortSignal): Promise<void> {
+export async function holdSeat(
+  temporal: Client,
+  taskToken: Uint8Array,
+  note: LeaderNote,
+  signal: AbortSignal,
+): Promise<void> {
+  const details = { payloads: [defaultPayloadConverter.toPayload(note)] };
   const { namespace, identity } = temporal.options;
   let expiresAt = Date.now() + LEADER_TIMEOUT_MS;
-  while (await sleep(HEARTBEAT_MS, true, { signal }).catch(() => false)) {
+  do {
     const sentAt = Date.now();
     try {
       const { cancelRequested } = await temporal.withDeadline(expiresAt, () =>
-        temporal.workflowService.recordActivityTaskHeartbeat({ namespace, identity, taskToken }),
+        temporal.workflowService.recordActivityTaskHeartbeat({ namespace, identity, taskToken, details }),
       );
       if (cancelRequested) return;
       expiresAt = sentAt + LEADER_TIMEOUT_MS;
     } catch (error) {
       if (grpcErrorOf(error)?.code === GRPC_NOT_FOUND || Date.now() + HEARTBEAT_MS >= expiresAt) return;
     }
-  }
+  } while (await sleep(HEARTBEAT_MS, true, { signal }).catch(() => false));
 }
 
 /** Lets the next watcher lead at once, instead of after the timeout. */

@@ -2,6 +2,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { Watch, type WatchHandlers } from '../../kube/watch.ts';
 import type { Logger } from '../../workers/log.ts';
+import { trackWatch } from '../../workers/metrics.ts';
 import type { Trigger } from './trigger.ts';
 
 export interface Subscription {
@@ -61,6 +62,7 @@ export async function openWatches(
         },
       },
     );
+    trackWatch(kind.kind, () => watch.lastHeardAt, signal);
     void watch.synced.then(onFirstResult);
   };
   await Promise.all(

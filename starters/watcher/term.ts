@@ -32,6 +32,8 @@ export interface TermOptions {
   taskQueue: string;
   families: WatchedFamily[];
   log: Logger;
+  /** Called once every wanted workflow is queued to start. */
+  onWatching: () => void;
 }
 
 /** What the watcher does for as long as it leads: keep every wanted workflow running on this build, and wake it. */
@@ -70,6 +72,7 @@ export class Term {
       }
     });
     log.info({ running: running.size }, 'watching the hub');
+    this.options.onWatching();
     const [never] = await Promise.all([this.sweep(startedAt), ...catchUps]);
     return never;
   }

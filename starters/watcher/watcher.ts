@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Problem } from '../../kube/problem.ts';
+import { isLeading } from '../../workers/metrics.ts';
 import { WRONG_HUB } from '../temporal/binding.ts';
 import { explainTemporal } from '../temporal/connection.ts';
 import { campaign, holdSeat, resign } from './leadership.ts';
@@ -13,6 +14,7 @@ const RETRY_MS = 1000;
 interface WatcherOptions extends TermOptions {
   /** Prepares the Temporal namespace. It runs before each campaign, since the database may have been emptied. */
   bind: () => Promise<void>;
+  webUi?: string;
 }
 
 /** Stands for leader, and watches the hub whenever it leads. */
@@ -54,10 +56,15 @@ export class Watcher {
     const signal = AbortSignal.any([term.signal, this.stopping.signal]);
     setMaxListeners(0, signal);
     log.info('leading');
+    isLeading.set(1);
     try {
-      await Promise.race([holdSeat(temporal, seat, signal), new Term(this.options, signal).serve()]);
+      await Promise.race([
+        holdSeat(temporal, seat, { webUi: this.options.webUi }, signal),
+        new Term(this.options, signal).serve(),
+      ]);
     } finally {
       term.abort();
+      isLeading.set(0);
       await resign(temporal, seat);
       log.info('no longer leading');
     }

@@ -93,7 +93,10 @@ test('a build with different workflow code takes over every run, with its unhand
     await world.reach('import:resumed', WAITING);
     await world.reach('import:detaching', { cause: 'Deletion postponed', facts });
   });
-  expect(writes).toEqual(['patch managedclusters /signalled']);
+  expect(writes).toEqual([
+    'patch managedclusters /signalled',
+    expect.stringMatching(/^create secrets fleetwright\/state-/),
+  ]);
   expect((await world.history('import:asleep')).some((event) => event.timerFiredEventAttributes)).toBe(true);
   expect(next.stderr).not.toMatch(/nondetermin/i);
 

@@ -110,7 +110,7 @@ describe('signals', () => {
 
     const { currentDetails } = await world.temporal.workflow.getHandle(id).query('__temporal_workflow_metadata');
     expect(currentDetails).toContain('### Paused');
-    expect(currentDetails).toContain(String.raw`\!\[x\]\(http\:\/\/a\.example\) \# \<b\>`);
+    expect(currentDetails).toContain(String.raw`\!\[x\]\(http\://a\.example\) \# \<b\>`);
   });
 });
 
@@ -182,7 +182,9 @@ describe('REST', () => {
   const ROUTES = [
     ['GET', '/v1/workflows'],
     ['POST', '/v1/workflows', { id: 'import:east' }],
-    ['GET', '/v1/workflows/import:east'],
+    ...['/workflows/import:east', '/workflows/import:east/history', '/workflows/east/history', '/why', '/clusters'].map(
+      (path) => ['GET', `/v1${path}`],
+    ),
     ...['pause', 'resume', 'detach', 'approve', 'wake'].map((name) => ['POST', `/v1/workflows/import:east/${name}`]),
     ['POST', '/v1/workflows/east/pause'],
     ['POST', '/v1/clusters', { name: 'new' }],

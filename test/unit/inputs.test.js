@@ -1,11 +1,13 @@
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { detachOf, pauseOf } from '../../activities/shared/requests.ts';
+import { describeChanges } from '../../kube/diff.ts';
 import { endpointFromUntrusted, renderKubeconfig } from '../../kube/kubeconfig.ts';
 import { asProblem } from '../../kube/problem.ts';
-import { matchesSelector } from '../../kube/selectors.ts';
+import { matchesSelector, parseSelector } from '../../kube/selectors.ts';
 import { sharedRead } from '../../kube/shared-read.ts';
 import { workflowIdOf } from '../../starters/temporal/workflow-ids.ts';
-import { parseConfig } from '../../workers/config.ts';
+import { configJsonSchema, parseConfig } from '../../workers/config.ts';
 import { escapeMarkdown } from '../../workflows/details.ts';
 import { holds } from '../support/property.js';
 
@@ -36,6 +38,12 @@ describe('a kubeconfig from a Secret', () => {
 });
 
 describe('the config', () => {
+  test('has an up-to-date JSON Schema (npm run schema)', () => {
+    expect(JSON.parse(readFileSync(new URL('../../fleetwright.schema.json', import.meta.url), 'utf8'))).toEqual(
+      JSON.parse(JSON.stringify(configJsonSchema())),
+    );
+  });
+
   test('has safe defaults, and takes a bare section as an empty one', () => {
     expect(parseConfig({ import: null }, 'file')).toMatchObject({
       namespace: 'fleetwright',
@@ -45,7 +53,7 @@ describe('the config', () => {
   });
 
   test.each([
-    [{ import: { hubURL: 'https://a' } }, /file: import: .*"hubURL"/],
+    [{ import: { hubURL: 'https://a' } }, /file: import: unknown key "hubURL" \(did you mean "hubUrl"\?\)/],
     [{ imports: {} }, /"imports"/],
     [{ import: { postponeDelete: 10 } }, /import.postponeDelete: must be a duration/],
     [{ import: { hubUrl: 'http://a' } }, /import.hubUrl: must be an https/],
@@ -75,6 +83,27 @@ test('each selector operator is the opposite of its negation', () => {
   });
 });
 
+test("kubectl's selector syntax is read, or refused", () => {
+  const selector = parseSelector('env = prod, tier in (a, b),!legacy,zone!=x,gpu');
+  const labels = { env: 'prod', tier: 'b', gpu: '' };
+  expect(
+    [labels, { ...labels, legacy: '' }, { ...labels, zone: 'x' }].map((each) => matchesSelector(selector, each)),
+  ).toEqual([true, false, false]);
+  for (const text of ['a,', 'a=b=c', '!a=b', 'a in b', 'a b']) expect(() => parseSelector(text)).toThrow(/cannot read/);
+});
+
+test("a diff never shows a Secret's values, even inside another object", () => {
+  const work = (...values) => ({
+    kind: 'ManifestWork',
+    metadata: {},
+    manifests: values.map((key) => ({ kind: 'Secret', data: { key } })),
+  });
+  expect(describeChanges(work('old-secret'), work('new-secret', 'added-secret'))).toEqual([
+    '~ manifests[0].data.key: (hidden) -> (hidden)',
+    '+ manifests[1]: {"kind":"Secret","data":{"key":(hidden)}}',
+  ]);
+});
+
 test('stray annotation text pauses, and never detaches', () => {
   holds(
     fc.string().filter((text) => !/^(true|false|\s*\{.*)$/is.test(text)),
@@ -87,7 +116,7 @@ test('stray annotation text pauses, and never detaches', () => {
 
 test('escaped text has no live markdown, and unescapes to itself', () => {
   holds(fc.string(), (text) => {
-    expect(escapeMarkdown(text).replace(/\\./g, '')).toMatch(/^[A-Za-z0-9 ]*$/);
+    expect(escapeMarkdown(text).replace(/\\./g, '')).toMatch(/^[A-Za-z0-9 "%',/;=?@]*$/);
     expect(escapeMarkdown(text).replace(/\\(.)/g, '$1')).toBe(text.replace(/\s+/g, ' '));
   });
 });

@@ -22,8 +22,12 @@ export function unsupported({ cause, message }: Unsupported): Outcome {
   };
 }
 
-export function tokenFacts({ tokenExpiresAt }: { tokenExpiresAt?: number }): Report['facts'] {
-  return { tokenExpires: tokenExpiresAt === undefined ? undefined : new Date(tokenExpiresAt).toISOString() };
+export function withTokenExpiry(
+  { report, ...outcome }: Outcome,
+  { tokenExpiresAt }: { tokenExpiresAt?: number },
+): Outcome {
+  const expiresAt = tokenExpiresAt === undefined ? undefined : new Date(tokenExpiresAt).toISOString();
+  return { ...outcome, report: { ...report, expiresAt, facts: { ...report.facts, tokenExpires: expiresAt } } };
 }
 
 function gateReport(name: string, gate: NonNullable<ImportFacts['gate']>): Report {
@@ -159,5 +163,5 @@ export function importOutcome(name: string, facts: ImportFacts, refusals: string
       `The requested re-import is held. ${gateReport(name, facts.gate).step}.`,
     facts.imported && facts.agentFailure && `The agent reports a fault in its own objects. ${facts.agentFailure}`,
   ].filter((note) => typeof note === 'string');
-  return { ...outcome, report: { ...outcome.report, facts: { ...tokenFacts(facts), pendingCsrs: refusals, notes } } };
+  return { ...outcome, report: { ...outcome.report, facts: { pendingCsrs: refusals, notes } } };
 }

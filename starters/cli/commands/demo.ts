@@ -69,7 +69,7 @@ Three things to try, in another terminal:
 
   export KUBECONFIG=${hub.kubeconfigFile} TEMPORAL_ADDRESS=${temporal.address}${alias}
 
-  1. See what a cluster is doing, and why:   fleetwright status ${first}
+  1. See what a cluster is doing, and why:   fleetwright why ${first}
   2. Hold it, and watch the Web UI:          fleetwright pause ${first} --reason "just looking" --until 2m
   3. Detach a cluster, step by step:         fleetwright detach ${last} --wait
 `);
@@ -87,7 +87,9 @@ export async function demo({ exit }: DemoOptions): Promise<void> {
     const api = { listen: `127.0.0.1:${await usualPort(8080)}` };
     await writeFile(
       configFile,
-      stringify(Object.assign({ api }, ...SCENES.map((scene) => scene.config(stage))), { version: '1.1' }),
+      stringify(Object.assign({ api, webUi: temporal.uiUrl }, ...SCENES.map((scene) => scene.config(stage))), {
+        version: '1.1',
+      }),
     );
     note('Starting Fleetwright…');
     const {

@@ -5,17 +5,19 @@ import { z } from 'zod';
 import type { KubeClient } from '../../../kube/client.ts';
 import { Problem } from '../../../kube/problem.ts';
 import { validate } from '../../../kube/validation.ts';
-import { loadConfig } from '../../../workers/config.ts';
+import { listenSchema, loadConfig } from '../../../workers/config.ts';
 import { createLogger, type Logger } from '../../../workers/log.ts';
 import { ROLES, startService } from '../../../workers/service.ts';
 import type { TemporalServer } from '../../../sandbox/temporal.ts';
 import { hubIdOf } from '../../temporal/binding.ts';
 import { temporalFromEnvironment } from '../../temporal/connection.ts';
 import { connectHub } from '../connect.ts';
-import type { HubOptions } from '../definitions/options.ts';
+import type { HubOptions, OutputOptions } from '../definitions/options.ts';
 import { untilInterrupted } from '../lifetime.ts';
 
-export interface RunOptions extends HubOptions {
+export interface RunOptions extends HubOptions, OutputOptions {
+  dryRun?: boolean;
+  probes?: string;
   config: string;
   roles: string;
   logLevel: string;
@@ -57,6 +59,7 @@ async function startEmbeddedTemporal(
 export async function run(options: RunOptions): Promise<void> {
   const config = await loadConfig(options.config);
   const roles = flag(z.array(z.enum(ROLES)), options.roles.split(','), '--roles');
+  const probes = flag(listenSchema.optional(), options.probes, '--probes');
   const temporal = temporalFromEnvironment();
   if (!temporal.connectionOptions.address && !(roles.includes('watcher') && roles.includes('worker'))) {
     throw new Problem('Invalid option', 'processes that split the roles must share a Temporal', {
@@ -73,9 +76,10 @@ export async function run(options: RunOptions): Promise<void> {
       cleanups.push(embedded.stop);
       breakdowns.push(embedded.crashed);
       temporal.connectionOptions = { address: embedded.address };
+      config.webUi ??= embedded.uiUrl;
     }
     const service = await startService(
-      { config, hub, temporal, roles, log, bundlePath: options.workflowBundle },
+      { config, hub, temporal, roles, log, probes, bundlePath: options.workflowBundle },
       cleanups,
     );
     await Promise.race([service.failed, ...breakdowns]);

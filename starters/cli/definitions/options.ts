@@ -13,8 +13,10 @@ export function withHub(command: Command, contextFlag = '--context <name>'): Com
     .option(contextFlag, "the hub's context in it");
 }
 
-export function withOutput(command: Command): Command {
-  return command.addOption(new Option('-o, --output <format>', 'print data instead of text').choices(['json', 'yaml']));
+export function withOutput(command: Command, ...moreFormats: string[]): Command {
+  return command.addOption(
+    new Option('-o, --output <format>', 'the output format').choices(['json', 'yaml', ...moreFormats]),
+  );
 }
 
 export function withExamples(command: Command, ...examples: string[]): Command {

@@ -196,7 +196,9 @@ test('a stopped cluster is reported unreachable; force then finishes, revokes it
   expect((await world.hub.list(Event)).map(({ message }) => message)).toContainEqual(
     expect.stringMatching(/at the request of admin.*stopped-a/),
   );
-  expect(await world.hub.list(Secret, { namespace: 'fleetwright' })).toEqual([]);
+  expect(
+    await world.hub.list(Secret, { namespace: 'fleetwright', labelSelector: 'fleetwright.io/state=detach' }),
+  ).toEqual([]);
 });
 
 test("an offline cluster is forced by itself, but someone else's finalizer is named and awaited", async () => {
