@@ -53,9 +53,9 @@ function composeDocuments(text: string, source: string): unknown[] {
   return [...composer.compose(tokens)].map((document): unknown => {
     const [error] = document.errors;
     if (error) {
-      // The parser's own message can quote the text, which may be a secret.
+      // After a colon the parser's message quotes the text, which may be a secret.
       const { line, col } = lines.linePos(error.pos[0]);
-      throw invalid(source, `line ${line}, column ${col}: ${error.code.toLowerCase().replaceAll('_', ' ')}`);
+      throw invalid(source, `line ${line}, column ${col}: ${error.message.replace(/: .*/s, '')}`);
     }
     try {
       return document.toJS({ maxAliasCount: MAX_ALIAS_EXPANSIONS });
@@ -79,7 +79,8 @@ function readOwnStream(text: string): unknown[] | undefined {
 /** The documents of a YAML or JSON stream as Kubernetes reads them, without empty ones. `source` names it in errors. */
 export function parseYamlDocuments(text: string, source: string): unknown[] {
   if (text.length > MAX_YAML_BYTES) throw invalid(source, `larger than the limit of ${MAX_YAML_BYTES / 2 ** 20} MiB`);
-  const documents = readOwnStream(text) ?? composeDocuments(text.replace(/^\uFEFF/, ''), source);
+  const documents =
+    readOwnStream(text) ?? composeDocuments(text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), source);
   for (const document of documents) checkDepth(document, source);
   return documents.filter((document) => document !== null);
 }

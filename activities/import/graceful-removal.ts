@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../kube/client.ts';
 import { isTrue } from '../../kube/conditions.ts';
-import { edit, editMetadata } from '../../kube/edit.ts';
+import { edit, editMetadata, type MergePatch } from '../../kube/edit.ts';
 import { Lease } from '../../kube/kinds.ts';
 import { isDeleting, type KubeObject } from '../../kube/objects.ts';
 import {
@@ -11,9 +11,11 @@ import {
   POSTPONE_DELETE_ANNOTATION,
   WORK_FINALIZER,
   type ManagedCluster,
+  type ManifestConfig,
+  type ManifestStatus,
 } from '../shared/ocm.ts';
 import { detachOf } from '../shared/requests.ts';
-import { isApplied } from '../shared/works.ts';
+import { applyFailureOf, isApplied } from '../shared/works.ts';
 import { blockerOf, type Blocker } from './blockers.ts';
 import { crdWorkOf, KLUSTERLET_WORKS_LABEL, klusterletWorkOf } from './names.ts';
 
@@ -38,6 +40,30 @@ function priorityOf({ metadata }: KubeObject): number {
   return /^\d+$/.test(text) && Number(text) <= 100 ? Number(text) : 0;
 }
 
+const isServerSide = ({ updateStrategy }: ManifestConfig): boolean => updateStrategy?.type === 'ServerSideApply';
+
+function orphans({ spec }: ManifestWork): boolean {
+  return spec?.deleteOption?.propagationPolicy === 'Orphan' && !spec.manifestConfigs?.some(isServerSide);
+}
+
+/** The agent lets go of an object only in an apply that succeeds, and a create-only one cannot conflict. */
+function orphaning({ spec }: ManifestWork): MergePatch {
+  const manifestConfigs = spec?.manifestConfigs?.map((config) =>
+    isServerSide(config) ? { ...config, updateStrategy: { type: 'CreateOnly' } } : config,
+  );
+  return { spec: { deleteOption: { propagationPolicy: 'Orphan', selectivelyOrphans: null }, manifestConfigs } };
+}
+
+/** A manifest that can never be applied must not hold the detach: an object that does not exist has nothing to lose. */
+function hasLetGo(work: ManifestWork): boolean {
+  const manifests = work.status?.resourceStatus?.manifests ?? [];
+  const isSettled = ({ conditions = [] }: ManifestStatus): boolean =>
+    conditions.some(({ type, status }) =>
+      type === 'Applied' ? status === 'True' : type === 'Available' && status !== 'True',
+    );
+  return isApplied(work) || (applyFailureOf(work) !== undefined && manifests.length > 0 && manifests.every(isSettled));
+}
+
 export interface RemovalPlan {
   orphan: ManifestWork[];
   remove: ManifestWork[];
@@ -58,10 +84,9 @@ export function planWorkRemoval(
   const isPostponed = (work: ManifestWork): boolean =>
     !windowIsOver && work.metadata.annotations?.[POSTPONE_DELETE_ANNOTATION] !== undefined;
   const isKept = (work: ManifestWork): boolean => !purge && work.metadata.labels?.[KEEP_ON_DETACH_LABEL] !== undefined;
-  const orphans = (work: ManifestWork): boolean => work.spec?.deleteOption?.propagationPolicy === 'Orphan';
   // Orphaning takes effect when the agent applies it. A work that no agent has taken up has nothing to lose.
   const isSafe = (work: ManifestWork): boolean =>
-    !isKept(work) || (orphans(work) && (isApplied(work) || !work.metadata.finalizers?.includes(WORK_FINALIZER)));
+    !isKept(work) || (orphans(work) && (hasLetGo(work) || !work.metadata.finalizers?.includes(WORK_FINALIZER)));
 
   const live = group.filter((work) => !isDeleting(work));
   const due = live.filter((work) => !isPostponed(work));
@@ -121,11 +146,7 @@ export async function removeWorkloads(
     ];
     if (moves.every((move) => handled.has(move))) return withAgentState(hub, cluster, blocker);
     for (const move of moves) handled.add(move);
-    const orphanAll = { spec: { deleteOption: { propagationPolicy: 'Orphan', selectivelyOrphans: null } } };
-    await Promise.all([
-      ...orphan.map((work) => edit(hub, work, () => orphanAll)),
-      ...remove.map((work) => hub.delete(work)),
-    ]);
+    await Promise.all([...orphan.map((work) => edit(hub, work, orphaning)), ...remove.map((work) => hub.delete(work))]);
   }
 }
 

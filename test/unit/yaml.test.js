@@ -60,8 +60,10 @@ const bomb = Array.from(
 ).join('\n');
 
 test.each([
-  ['a: 1\npassword: "hunter2\n', /^file: line \d+, column \d+: missing char$/],
-  ['a: 1\na: 2', /line 2.*duplicate key/],
+  ['a: 1\npassword: "hunter2\n', /^file: line \d+, column \d+: Missing closing "quote$/],
+  ['a: |hunter2', /extra characters$/],
+  ['[a] hunter2', /^(?!.*hunter2)/],
+  ['a: 1\na: 2', /line 2.*keys must be unique/],
   ['a: 1\n---\nb: 2', /holds 2 documents/],
   ['['.repeat(100_000), /nested deeper/],
   ['a: &a [*a]', /nested deeper/],

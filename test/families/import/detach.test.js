@@ -105,7 +105,11 @@ describe.each([true, false])("with OCM's own cleanup %s", (resourceCleanup) => {
     const plain = await deliver(name, 'plain');
     const postponed = await deliver(name, 'postponed', { annotations: { [POSTPONE]: '' } });
     const late = await deliver(name, 'late', { annotations: { 'open-cluster-management.io/cleanup-priority': '50' } });
-    await deliver(name, 'kept', { labels: { [KEEP_ON_DETACH_LABEL]: 'true' } });
+    const kept = await deliver(name, 'kept', { labels: { [KEEP_ON_DETACH_LABEL]: 'true' } });
+    const neverApplies = ConfigMap.named('lost', 'no-such-namespace');
+    await world.hub.patch(ManifestWork.named('kept', name), {
+      spec: { workload: { manifests: [...kept.spec.workload.manifests, neverApplies] } },
+    });
 
     await world.signalWorkflow(id, 'detach');
 
