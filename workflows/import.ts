@@ -21,6 +21,7 @@ export function importCluster(input: WorkflowInput<ImportMemory>): Promise<Statu
       case 'gone':
         return cleanUp(name, memory);
       case 'paused':
+        memory.claimedUid = undefined; // If the cluster vanishes now, the pause must hold the clean-up too.
         return withTokenExpiry(paused(found.pause), found);
       case 'changed':
         return startOver();
@@ -44,7 +45,7 @@ async function join(name: string, facts: ImportFacts): Promise<Outcome> {
   if (facts.signingRequests.pending > 0) {
     const review = await hubStep<ImportActivities>("Review the agent's CSR").reviewSigningRequests(name);
     if (!review) return startOver();
-    facts.signingRequests.approved += review.approved;
+    if (review.approved > 0) facts.signingRequests.firstApprovedAt ??= Date.now();
     refusals = review.refusals;
   }
 

@@ -19,7 +19,7 @@ import {
 } from './contract.ts';
 import { backoffMs } from './outcome.ts';
 import { annotateStatus, show } from './status-board.ts';
-import { failureReport, hubStep } from './steps.ts';
+import { failureReport, sideStep } from './steps.ts';
 
 const DESCRIPTIONS: Record<RequestName, string> = {
   pause: 'Hold every write and delete. Optional payload: {"reason": "…", "until": "2030-01-31T12:00:00Z"}',
@@ -66,7 +66,7 @@ export class Inbox {
 
     if (replacesRun !== undefined) {
       const inherited = await persist(() =>
-        hubStep<RequestActivities>('Take over from the previous build').unstoredRequests(workflowId, replacesRun),
+        sideStep<RequestActivities>('Take over from the previous build').unstoredRequests(workflowId, replacesRun),
       );
       for (const request of inherited) await this.store(request);
       noteStored(0);
@@ -83,9 +83,9 @@ export class Inbox {
   private async store(request: SignalledRequest): Promise<void> {
     const { family, key } = this.input;
     const { rejection } = await persist(() =>
-      hubStep<RequestActivities>(`Store the ${request.name} request`).storeSignal(family, key, request),
+      sideStep<RequestActivities>(`Store the ${request.name} request`).storeSignal(family, key, request),
     );
-    annotateStatus({ rejectedSignal: rejection, running: undefined });
+    annotateStatus({ rejectedSignal: rejection });
   }
 }
 
@@ -96,7 +96,7 @@ async function persist<T>(step: () => Promise<T>): Promise<T> {
       return await step();
     } catch (error) {
       if (isCancellation(error)) throw error;
-      show(failureReport(error));
+      show({ ...failureReport(error), step: 'Storing a request' });
       await sleep(Math.min(backoffMs(failures), 30_000), { summary: 'Retry storing the request' });
     }
   }

@@ -17,6 +17,11 @@ const HUB_STEP_OPTIONS = {
 /** A short step that talks only to the hub. It runs as a local activity, at a fifth of an ordinary one's cost. */
 export function hubStep<Activities>(summary: string): ActivityInterfaceFor<Activities> {
   annotateStatus({ running: summary });
+  return sideStep(summary);
+}
+
+/** A hub step beside the pass, which leaves the status to say what the pass is running. */
+export function sideStep<Activities>(summary: string): ActivityInterfaceFor<Activities> {
   return proxyLocalActivities<Activities>({ ...HUB_STEP_OPTIONS, summary });
 }
 

@@ -5,7 +5,7 @@ import type { Dependencies } from '../shared/dependencies.ts';
 import { readPullSecret } from '../shared/pull-secret.ts';
 import type { ImportConfig } from './config.ts';
 import { readHubIdentity, type HubIdentity } from './hub-address.ts';
-import { MultiClusterEngine } from './kinds.ts';
+import { KlusterletConfig, MultiClusterEngine } from './kinds.ts';
 import { STRATEGY_CONFIG_MAP } from './names.ts';
 
 const SHARED_READ_SPACING_MS = 100;
@@ -18,6 +18,7 @@ export interface ImportContext extends Dependencies {
   keepsSyncing: () => Promise<boolean>;
   hubIdentity: () => Promise<HubIdentity>;
   pullCredentials: () => Promise<string>;
+  globalKlusterletConfig: () => Promise<KlusterletConfig | undefined>;
 }
 
 export function createImportContext(dependencies: Dependencies, config: ImportConfig): ImportContext {
@@ -34,6 +35,7 @@ export function createImportContext(dependencies: Dependencies, config: ImportCo
       const settings = await hub.get(ConfigMap.named(STRATEGY_CONFIG_MAP, namespace));
       return settings?.data?.autoImportStrategy === 'ImportAndSync';
     }),
+    globalKlusterletConfig: shared(() => hub.get(KlusterletConfig.named('global'))),
     hubIdentity: shared(() => readHubIdentity(hub)),
     pullCredentials: pullSecret
       ? shared(() => readPullSecret(hub, pullSecret, namespace))

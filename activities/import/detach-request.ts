@@ -6,7 +6,7 @@ import { AVAILABLE, JOINED, type ManagedCluster } from '../shared/ocm.ts';
 import { DETACH_ANNOTATION, detachOf } from '../shared/requests.ts';
 import type { ImportContext } from './context.ts';
 import { withDetachTaint } from './detach-taint.ts';
-import { CLEANUP_FINALIZER, OWN_FINALIZERS } from './names.ts';
+import { CLEANUP_FINALIZER, WORKS_FINALIZER } from './names.ts';
 import { installationOf, INSTALLED_ANNOTATION, setImportCondition } from './progress.ts';
 
 /** Why a detach does not wait for the cluster's agent. */
@@ -45,6 +45,9 @@ export async function beginDetach(context: ImportContext, found: ManagedCluster)
   if (installationOf(found) && !isTrue(found, JOINED)) {
     await noteLeftBehind(store, uid, ['The klusterlet, which was applied to the cluster but never joined']);
   }
+  if (ownsTeardown && isTrue(found, JOINED) && !finalizers.includes(WORKS_FINALIZER)) {
+    await noteLeftBehind(store, uid, ['The agent, which was installed by other means']);
+  }
   const cluster =
     (await edit(hub, found, (current) => {
       const request = detachOf(current.metadata.annotations);
@@ -54,15 +57,18 @@ export async function beginDetach(context: ImportContext, found: ManagedCluster)
           ...(!request.at && { [DETACH_ANNOTATION]: JSON.stringify({ ...request, at: timestamp() }) }),
           [INSTALLED_ANNOTATION]: null,
         },
-        addFinalizers: ownsTeardown ? OWN_FINALIZERS : [],
+        addFinalizers: ownsTeardown ? [CLEANUP_FINALIZER] : [],
       });
       const taint = withDetachTaint(current, true);
       return (metadata ?? taint) && { ...metadata, ...taint };
     })) ?? found;
 
   const force = forceReasonOf(cluster);
-  if (force) await setImportCondition(hub, cluster, 'ForceDetaching', 'The managed cluster is being detached by force');
-  else await setImportCondition(hub, cluster, 'Detaching', 'The managed cluster is being detached now');
+  // A hub's own import controller would set the condition straight back for as long as the cluster is not deleted.
+  if (ownsTeardown) {
+    const message = `The managed cluster is being detached ${force ? 'by force' : 'now'}`;
+    await setImportCondition(hub, cluster, force ? 'ForceDetaching' : 'Detaching', message);
+  }
 
   const request = detachOf(cluster.metadata.annotations);
   const starts = [request?.at, cluster.metadata.deletionTimestamp].flatMap((time) => (time ? [Date.parse(time)] : []));

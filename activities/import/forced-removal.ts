@@ -84,5 +84,5 @@ export async function abandonWorkloads(
   );
   await noteLeftBehind(store, uid, [...works.flatMap(whatRemainsOf), ...skipped]);
   await Promise.all(removals.map(({ object, finalizers }) => removeAtOnce(hub, object, finalizers)));
-  return removals.length > 0 ? blockerOf('finalizers', (await list()).flat()) : undefined;
+  return removals.length > 0 ? blockerOf('finalizers', (await list()).flat().filter(isDeleting)) : undefined;
 }

@@ -76,7 +76,7 @@ async function frozen(hub: KubeClient, work: ManifestWork, live: ManifestWork | 
 export async function generateDelivery(
   context: ImportContext,
   cluster: ManagedCluster,
-  existing: { secrets: Secret[]; works: ManifestWork[]; ownHubUrl?: string },
+  existing: { secrets: Secret[]; works: ManifestWork[]; ownHubUrl?: string; makesWorks: boolean },
 ): Promise<Delivery> {
   const { hub, config } = context;
   const { name, annotations = {} } = cluster.metadata;
@@ -97,6 +97,7 @@ export async function generateDelivery(
     guard: requireLabel(IMPORT_SECRET_LABEL),
   });
 
+  if (!existing.makesWorks) return { importSecret, works: [] };
   const works = await Promise.all(
     renderWorks(cluster, objects).map(async (work) => {
       const live = findNamed(existing.works, work);

@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../../kube/client.ts';
 import { isTrue } from '../../kube/conditions.ts';
 import { edit, editMetadata, type MergePatch } from '../../kube/edit.ts';
 import { Lease } from '../../kube/kinds.ts';
 import { isDeleting, type KubeObject } from '../../kube/objects.ts';
 import {
+  AVAILABLE,
   CLEANUP_PRIORITY_ANNOTATION,
   KEEP_ON_DETACH_LABEL,
   ManagedClusterAddOn,
@@ -20,6 +22,7 @@ import { blockerOf, type Blocker } from './blockers.ts';
 import { crdWorkOf, KLUSTERLET_WORKS_LABEL, klusterletWorkOf } from './names.ts';
 
 const MISSED_LEASES = 2;
+const ORPHANING_GRACE_MS = 5000;
 
 export function isKlusterletWork({ metadata: { name, namespace = '', labels } }: KubeObject): boolean {
   const names = [klusterletWorkOf(namespace), crdWorkOf(namespace)].map((work) => work.metadata.name);
@@ -147,6 +150,26 @@ export async function removeWorkloads(
     if (moves.every((move) => handled.has(move))) return withAgentState(hub, cluster, blocker);
     for (const move of moves) handled.add(move);
     await Promise.all([...orphan.map((work) => edit(hub, work, orphaning)), ...remove.map((work) => hub.delete(work))]);
+  }
+}
+
+/**
+ * Before a forced detach of a cluster that still answers. Its agent will see the works vanish and in time evict their
+ * objects, so those that are to be kept are orphaned first, if it confirms that within a few seconds.
+ */
+export async function orphanKeptWorks(hub: KubeClient, cluster: ManagedCluster): Promise<void> {
+  if (!isTrue(cluster, AVAILABLE) || !cluster.spec?.hubAcceptsClient || detachOf(cluster.metadata.annotations)?.purge)
+    return;
+  for (const deadline = Date.now() + ORPHANING_GRACE_MS; Date.now() < deadline;) {
+    const kept = await hub.list(ManifestWork, {
+      namespace: cluster.metadata.name,
+      labelSelector: KEEP_ON_DETACH_LABEL,
+    });
+    if (kept.every((work) => orphans(work) && hasLetGo(work))) return;
+    await Promise.all(
+      kept.map((work) => edit(hub, work, (current) => (orphans(current) ? undefined : orphaning(current)))),
+    );
+    await sleep(ORPHANING_GRACE_MS / 20);
   }
 }
 

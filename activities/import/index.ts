@@ -8,12 +8,12 @@ import { createImportContext } from './context.ts';
 import type { Credential } from './credentials.ts';
 import { beginDetach, forceReasonOf, type DetachPlan } from './detach-request.ts';
 import { abandonWorkloads, revokeAccess } from './forced-removal.ts';
-import { agentSilenceMs, removeKlusterlet, removeWorkloads } from './graceful-removal.ts';
+import { agentSilenceMs, orphanKeptWorks, removeKlusterlet, removeWorkloads } from './graceful-removal.ts';
 import { installAgent, markImported } from './install.ts';
 import { ClusterDeployment } from './kinds.ts';
 import { FAMILY } from './names.ts';
 import { prepareImport, type Preparation } from './prepare.ts';
-import { deleteCluster, finishDetach, lockOut, type Remains } from './release.ts';
+import { deleteCluster, finishDetach, lockOut, takeLeftBehind, type Remains } from './release.ts';
 import { reviewSigningRequests, type Review } from './signing-requests.ts';
 
 /** A step's result, or null if it did nothing because the cluster was paused, replaced or otherwise changed. */
@@ -35,6 +35,7 @@ export interface ImportActivities {
   removeKlusterlet: (cluster: ClusterIdentity) => Step<{ blocker?: Blocker }>;
   abandonCluster: (cluster: ClusterIdentity) => Step<{ blocker?: Blocker }>;
   deleteCluster: (cluster: ClusterIdentity, ownsTeardown: boolean) => Step<{ blocker?: Blocker }>;
+  takeLeftBehind: (uid: string) => Promise<string[]>;
   finishDetach: (cluster: ClusterIdentity) => Step<Remains>;
   cleanUpAfterCluster: (name: string, uid: string | undefined) => Step<{ blocker?: Blocker; remains?: Remains }>;
 }
@@ -76,11 +77,13 @@ export function createImportActivities(dependencies: Dependencies, config: Impor
       detachStep(identity, async (cluster) => {
         const force = forceReasonOf(cluster);
         if (!force) return null;
+        await orphanKeptWorks(hub, cluster);
         await lockOut(context, cluster);
         return { blocker: await abandonWorkloads(context, identity, force === 'requested') };
       }),
     deleteCluster: (identity, ownsTeardown) =>
       detachStep(identity, async (cluster) => ({ blocker: await deleteCluster(context, cluster, ownsTeardown) })),
+    takeLeftBehind: (uid) => takeLeftBehind(context, uid),
     finishDetach: (identity) => detachStep(identity, (cluster) => finishDetach(context, identity, cluster)),
 
     /** `uid` is that of a cluster this workflow had claimed. Without one, the namespace may await a restore. */

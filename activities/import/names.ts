@@ -8,7 +8,9 @@ const CONTROLLER = 'managedcluster-import-controller.open-cluster-management.io'
 const IMPORT = 'import.open-cluster-management.io';
 
 export const CLEANUP_FINALIZER = `${CONTROLLER}/cleanup`;
-export const OWN_FINALIZERS = [CLEANUP_FINALIZER, `${CONTROLLER}/manifestwork-cleanup`];
+/** Held from when the klusterlet works are first made. */
+export const WORKS_FINALIZER = `${CONTROLLER}/manifestwork-cleanup`;
+export const OWN_FINALIZERS = [CLEANUP_FINALIZER, WORKS_FINALIZER];
 
 export const IMPORT_SECRET_LABEL = `${CONTROLLER}/import-secret`;
 export const KLUSTERLET_WORKS_LABEL = `${IMPORT}/klusterlet-works`;

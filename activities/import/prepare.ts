@@ -1,14 +1,17 @@
 import { conditionOf, isCurrentlyTrue, isTrue } from '../../kube/conditions.ts';
+import { KubeError } from '../../kube/errors.ts';
 import { Secret } from '../../kube/kinds.ts';
-import { hashOf } from '../../kube/objects.ts';
+import { hashOf, MANAGED_BY_LABEL } from '../../kube/objects.ts';
 import { asProblem } from '../../kube/problem.ts';
 import { renewalTime } from '../../kube/rbac.ts';
 import { holdOf, isDetaching, type Hold } from '../shared/clusters.ts';
 import { AVAILABLE, JOINED, ManagedCluster, ManifestWork } from '../shared/ocm.ts';
+import { DETACH_ANNOTATION } from '../shared/requests.ts';
 import { applyFailureOf, missingObjectsOf } from '../shared/works.ts';
 import { claimCluster, releaseDeployment } from './claim.ts';
 import type { ImportContext } from './context.ts';
 import { chooseCredential, type Credential, type Gate } from './credentials.ts';
+import { withDetachTaint } from './detach-taint.ts';
 import { generateDelivery, type Delivery } from './generate.ts';
 import { tokenLifeOf } from './import-secret.ts';
 import { ClusterDeployment } from './kinds.ts';
@@ -23,14 +26,8 @@ import {
   klusterletWorkOf,
 } from './names.ts';
 import { APPLIED_MESSAGE, hasImportReason, IMPORT_CONDITION, installationOf, setImportCondition } from './progress.ts';
-import {
-  joinedByOtherMeans,
-  klusterletConfigOf,
-  unsupportedCluster,
-  unsupportedSetUp,
-  type Unsupported,
-} from './scope.ts';
-import { countSigningRequests } from './signing-requests.ts';
+import { isForImport, klusterletConfigOf, unsupportedCluster, unsupportedSetUp, type Unsupported } from './scope.ts';
+import { countSigningRequests, type SigningRequestCounts } from './signing-requests.ts';
 
 /** How far a cluster has come. Times are milliseconds since the epoch. */
 export interface ImportFacts {
@@ -45,7 +42,7 @@ export interface ImportFacts {
   /** An `immediate-import` that is yet to be applied, or to complete. */
   reimport?: 'requested' | 'applied';
   hasUnusedSecret: boolean;
-  signingRequests: { pending: number; approved: number };
+  signingRequests: SigningRequestCounts;
   accepted: boolean;
   joined: boolean;
   available?: 'True' | 'False' | 'Unknown';
@@ -127,24 +124,27 @@ async function prepareCluster(context: ImportContext, found: ManagedCluster): Pr
     hub.list(Secret, { namespace: name }),
     hub.list(ManifestWork, { namespace: name, labelSelector: `${KLUSTERLET_WORKS_LABEL}=true` }),
     hub.get(ClusterDeployment.named(name, name)),
-    countSigningRequests(hub, name),
-    klusterletConfigOf(hub, found),
+    countSigningRequests(hub, found),
+    klusterletConfigOf(context, found),
     context.generatesManifests(),
   ]);
   const unsupported = unsupportedSetUp(secrets, klusterletConfig, generates);
   if (unsupported) return { state: 'unsupported', ...unsupported };
   await releaseDeployment(hub, deployment);
-  if (generates && joinedByOtherMeans(found, secrets)) return { state: 'joinedByOtherMeans' };
+  const makesWorks = isForImport(found, { secrets, works, deployment, signingRequests });
+  if (generates && !makesWorks && isTrue(found, JOINED)) return { state: 'joinedByOtherMeans' };
 
-  const cluster = await claimCluster(hub, found, deployment, generates);
+  const cluster = await claimCluster(hub, found, deployment, { generates, makesWorks });
   if (!cluster || isDetaching(cluster) || holdOf(context, FAMILY, cluster)) return { state: 'changed' };
-  const ownHubUrl = klusterletConfig?.spec?.hubKubeAPIServerConfig?.url;
+  const ownHubUrl = klusterletConfig?.hubKubeAPIServerConfig?.url;
   const delivery: Delivery = generates
-    ? await generateDelivery(context, cluster, { secrets, works, ownHubUrl }).catch(async (error: unknown) => {
-        const message = `Cannot prepare the import: ${asProblem(error).message}`;
-        if (!isTrue(cluster, IMPORT_CONDITION)) await setImportCondition(hub, cluster, 'ImportFailed', message);
-        throw error;
-      })
+    ? await generateDelivery(context, cluster, { secrets, works, ownHubUrl, makesWorks }).catch(
+        async (error: unknown) => {
+          const message = `Cannot prepare the import: ${asProblem(error).message}`;
+          if (!isTrue(cluster, IMPORT_CONDITION)) await setImportCondition(hub, cluster, 'ImportFailed', message);
+          throw error;
+        },
+      )
     : { importSecret: findNamed(secrets, importSecretOf(name)), works };
 
   const { importSecret } = delivery;
@@ -175,6 +175,24 @@ async function prepareCluster(context: ImportContext, found: ManagedCluster): Pr
   return facts;
 }
 
+/** An unsupported cluster is another controller's to tear down, unless we had taken it on before it became so. */
+async function prepareDetach(context: ImportContext, cluster: ManagedCluster): Promise<Preparation> {
+  const { name } = cluster.metadata;
+  const secrets = await context.hub.list(Secret, { namespace: name });
+  if (findNamed(secrets, importSecretOf(name))?.metadata.labels?.[MANAGED_BY_LABEL]) return { state: 'detaching' };
+  const config = await klusterletConfigOf(context, cluster).catch((error: unknown) => {
+    if (error instanceof KubeError) throw error;
+    return undefined; // A config that is missing must not hold a detach.
+  });
+  const isBegun = withDetachTaint(cluster, true) === undefined;
+  const unsupported = isBegun
+    ? undefined
+    : (unsupportedCluster(cluster) ?? unsupportedSetUp(secrets, config, await context.generatesManifests()));
+  if (!unsupported) return { state: 'detaching' };
+  const held = `It is not detached either; to withdraw a request, remove annotation ${DETACH_ANNOTATION}.`;
+  return { state: 'unsupported', cause: unsupported.cause, message: `${unsupported.message} ${held}` };
+}
+
 /** Reads every gate and, unless one of them holds the cluster, brings its objects on the hub up to date. */
 export async function prepareImport(context: ImportContext, name: string): Promise<Preparation> {
   const cluster = await context.hub.get(ManagedCluster.named(name));
@@ -184,7 +202,7 @@ export async function prepareImport(context: ImportContext, name: string): Promi
     return { ...hold, tokenExpiresAt: tokenLifeOf(await context.hub.get(importSecretOf(name)))?.expiresAt };
   }
   if (hold) return hold;
+  if (isDetaching(cluster)) return prepareDetach(context, cluster);
   const unsupported = unsupportedCluster(cluster);
-  if (unsupported) return { state: 'unsupported', ...unsupported };
-  return isDetaching(cluster) ? { state: 'detaching' } : prepareCluster(context, cluster);
+  return unsupported ? { state: 'unsupported', ...unsupported } : prepareCluster(context, cluster);
 }

@@ -45,6 +45,13 @@ export async function deleteCluster(
     : undefined;
 }
 
+/** Where the hub's own controller finishes the detach, this is all that remains of ours. */
+export async function takeLeftBehind({ store }: Dependencies, uid: string): Promise<string[]> {
+  const noted = (await store.read<string[]>(leftBehindKey(uid))) ?? [];
+  await store.delete(leftBehindKey(uid));
+  return noted.slice(0, MAX_REPORTED);
+}
+
 /** The last step. `cluster` is undefined if the object was removed without waiting for us. */
 export async function finishDetach(
   { hub, store }: Dependencies,

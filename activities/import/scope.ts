@@ -1,20 +1,20 @@
-import type { KubeClient } from '../../kube/client.ts';
 import { isTrue } from '../../kube/conditions.ts';
 import type { Secret } from '../../kube/kinds.ts';
-import { describeObject, isDnsLabel } from '../../kube/objects.ts';
+import { isDnsLabel } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
-import { JOINED, type ManagedCluster } from '../shared/ocm.ts';
+import { isLocalCluster } from '../shared/clusters.ts';
+import { JOINED, type ManagedCluster, type ManifestWork } from '../shared/ocm.ts';
+import type { ImportContext } from './context.ts';
 import { ROSA_SECRET_TYPE } from './credentials.ts';
-import { KlusterletConfig } from './kinds.ts';
+import { KlusterletConfig, type ClusterDeployment } from './kinds.ts';
 import {
   AUTO_IMPORT_SECRET,
-  CLEANUP_FINALIZER,
   DEPLOY_MODE_ANNOTATION,
-  findNamed,
   IMMEDIATE_IMPORT_ANNOTATION,
-  importSecretOf,
   KLUSTERLET_CONFIG_ANNOTATION,
+  WORKS_FINALIZER,
 } from './names.ts';
+import type { SigningRequestCounts } from './signing-requests.ts';
 
 /** A kind of cluster that Fleetwright leaves alone. */
 export interface Unsupported {
@@ -28,22 +28,22 @@ export function unusableName(name: string): string | undefined {
   return name === 'managed-clusters' ? 'The name managed-clusters is reserved by OCM.' : undefined;
 }
 
+/** The cluster's own KlusterletConfig over the hub's global one. */
 export async function klusterletConfigOf(
-  hub: KubeClient,
+  { hub, globalKlusterletConfig }: ImportContext,
   { metadata }: ManagedCluster,
-): Promise<KlusterletConfig | undefined> {
+): Promise<KlusterletConfig['spec']> {
   const name = metadata.annotations?.[KLUSTERLET_CONFIG_ANNOTATION];
-  if (!name) return undefined;
-  const reference = KlusterletConfig.named(name);
-  const found = await hub.get(reference);
-  if (found) return found;
-  throw new Problem('KlusterletConfig missing', `${describeObject(reference)} does not exist`, {
-    blockedBy: describeObject(reference),
+  const reference = name ? KlusterletConfig.named(name) : undefined;
+  const [global, own] = await Promise.all([globalKlusterletConfig(), reference && hub.get(reference)]);
+  if (own ?? !reference) return { ...global?.spec, ...own?.spec };
+  throw new Problem('KlusterletConfig missing', `KlusterletConfig ${name ?? ''} does not exist`, {
+    blockedBy: `KlusterletConfig ${name ?? ''}`,
     nextAction: `Create it, or remove annotation ${KLUSTERLET_CONFIG_ANNOTATION}.`,
   });
 }
 
-/** What shows on the ManagedCluster itself. Such a cluster is not detached either. */
+/** What shows on the ManagedCluster itself. */
 export function unsupportedCluster({ metadata }: ManagedCluster): Unsupported | undefined {
   const nameFault = unusableName(metadata.name);
   if (nameFault) return { cause: 'Unusable cluster name', message: nameFault };
@@ -54,7 +54,7 @@ export function unsupportedCluster({ metadata }: ManagedCluster): Unsupported | 
 
 export function unsupportedSetUp(
   secrets: Secret[],
-  config: KlusterletConfig | undefined,
+  config: KlusterletConfig['spec'],
   generates: boolean,
 ): Unsupported | undefined {
   if (secrets.some(({ metadata, type }) => metadata.name === AUTO_IMPORT_SECRET && type === ROSA_SECRET_TYPE)) {
@@ -63,7 +63,7 @@ export function unsupportedSetUp(
       message: 'Fleetwright does not sign in to ROSA. A kubeconfig for the cluster works.',
     };
   }
-  const { hubKubeAPIServerConfig = {}, registrationDriver, ...others } = config?.spec ?? {};
+  const { hubKubeAPIServerConfig = {}, registrationDriver, ...others } = config ?? {};
   const authType = registrationDriver?.authType ?? 'csr';
   if (authType !== 'csr') {
     const cause = authType === 'grpc' ? 'gRPC registration' : 'Unsupported registration';
@@ -76,12 +76,28 @@ export function unsupportedSetUp(
     : undefined;
 }
 
-/** Such a cluster has an agent that someone else installed, which our works would overwrite. */
-export function joinedByOtherMeans(cluster: ManagedCluster, secrets: Secret[]): boolean {
-  const { name, annotations = {}, finalizers = [] } = cluster.metadata;
-  const wasImported = finalizers.includes(CLEANUP_FINALIZER) || findNamed(secrets, importSecretOf(name)) !== undefined;
+export interface Evidence {
+  secrets: Secret[];
+  works: ManifestWork[];
+  deployment?: ClusterDeployment;
+  signingRequests: SigningRequestCounts;
+}
+
+/**
+ * Whether the cluster's agent is, or is to be, one that an import installs. Until that shows, no klusterlet work is
+ * made: the cluster may be joining by other means, such as clusteradm, and the works would overwrite its agent.
+ */
+export function isForImport(
+  cluster: ManagedCluster,
+  { secrets, works, deployment, signingRequests }: Evidence,
+): boolean {
+  const { annotations = {}, finalizers = [] } = cluster.metadata;
+  const wasImported =
+    finalizers.includes(WORKS_FINALIZER) || works.length > 0 || signingRequests.fromBootstrapAccount > 0;
   const isRequested =
     annotations[IMMEDIATE_IMPORT_ANNOTATION] === '' ||
     secrets.some(({ metadata }) => metadata.name === AUTO_IMPORT_SECRET);
-  return isTrue(cluster, JOINED) && !wasImported && !isRequested;
+  return (
+    wasImported || isRequested || (!isTrue(cluster, JOINED) && (deployment !== undefined || isLocalCluster(cluster)))
+  );
 }

@@ -23,14 +23,34 @@ function listRequests(hub: KubeClient, cluster: string): Promise<CertificateSign
   return hub.list(CertificateSigningRequest, { labelSelector: `${CLUSTER_NAME_LABEL}=${cluster}` });
 }
 
+const bootstrapUserOf = (cluster: string): string =>
+  `system:serviceaccount:${cluster}:${bootstrapAccountOf(cluster).metadata.name}`;
+
+export interface SigningRequestCounts {
+  pending: number;
+  fromBootstrapAccount: number;
+  /** When the first of those that are approved was made. */
+  firstApprovedAt?: number;
+}
+
+/** Settled requests that are older than the cluster belong to an earlier one of its name. */
 export async function countSigningRequests(
   hub: KubeClient,
-  cluster: string,
-): Promise<{ pending: number; approved: number }> {
-  const requests = await listRequests(hub, cluster);
+  { metadata: { name, creationTimestamp = '' } }: KubeObject,
+): Promise<SigningRequestCounts> {
+  const requests = await listRequests(hub, name);
+  const own = requests.filter(
+    (request) =>
+      request.spec.username === bootstrapUserOf(name) &&
+      (isPending(request) || (request.metadata.creationTimestamp ?? '') >= creationTimestamp),
+  );
+  const approvedAt = own
+    .filter((request) => hasCondition(request, 'Approved'))
+    .map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? ''));
   return {
     pending: requests.filter(isPending).length,
-    approved: requests.filter((request) => hasCondition(request, 'Approved')).length,
+    fromBootstrapAccount: own.length,
+    firstApprovedAt: approvedAt.length > 0 ? Math.min(...approvedAt) : undefined,
   };
 }
 
@@ -52,7 +72,7 @@ export async function refusalOf(
   cluster: string,
   account: KubeObject | undefined,
 ): Promise<string | undefined> {
-  const requester = `system:serviceaccount:${cluster}:${bootstrapAccountOf(cluster).metadata.name}`;
+  const requester = bootstrapUserOf(cluster);
   if (spec.signerName !== SIGNER) return `its signer is not ${SIGNER}`;
   if (spec.username !== requester) return `it was not requested by ${requester}`;
   if (spec.uid && spec.uid !== account?.metadata.uid) return 'it was requested by an earlier account of that name';

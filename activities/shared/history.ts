@@ -1,4 +1,3 @@
-import { ignoring } from '../../kube/errors.ts';
 import { timestamp } from '../../kube/objects.ts';
 import type { StateStore } from './state-store.ts';
 
@@ -16,17 +15,16 @@ export interface HistoryEntry {
 }
 
 /**
- * Notes who did what. It is kept in the cluster, so it outlasts runs, upgrades and Temporal's retention. Someone who may
- * edit an object but not Fleetwright's Secrets could do the same with kubectl, so their request stands, unrecorded.
+ * Notes who did what. It is kept in the cluster, so it outlasts runs, upgrades and Temporal's retention. The request has
+ * taken effect by now, so failing to record it, as for a user who may not write Fleetwright's Secrets, fails nothing.
  */
 export async function recordHistory(store: StateStore, entry: Omit<HistoryEntry, 'at'>): Promise<void> {
   const added = { at: timestamp(), ...entry };
-  await ignoring(
-    [403],
-    store.update<HistoryEntry[]>(`${GROUP}/${entry.target}`, (entries = []) =>
+  await store
+    .update<HistoryEntry[]>(`${GROUP}/${entry.target}`, (entries = []) =>
       [...entries, added].slice(-MAX_HISTORY_ENTRIES),
-    ),
-  );
+    )
+    .catch(() => undefined);
 }
 
 /** Oldest first. Without `targets`, the whole fleet's. */

@@ -31,6 +31,11 @@ export const REQUEST_SCHEMAS = {
   approve: z.strictObject({ revision: z.string().min(1).max(128) }),
 };
 
+const storedDetachSchema = REQUEST_SCHEMAS.detach.extend({
+  by: z.string().optional(),
+  at: z.iso.datetime({ offset: true }).optional(),
+});
+
 export interface Pause {
   reason?: string;
   until?: string;
@@ -97,15 +102,8 @@ export function pauseOf(annotations: StringMap | undefined, family: string, key:
 /** Only "true" or a well-formed request detaches: a mistyped value must never delete. */
 export function detachOf(annotations: StringMap | undefined, annotation = DETACH_ANNOTATION): Detach | undefined {
   const value = annotations?.[annotation];
-  const fields = value === 'true' ? {} : jsonFields(value ?? '');
-  if (!fields) return undefined;
-  const at = textOf(fields.at);
-  return {
-    force: fields.force === true,
-    purge: fields.purge === true,
-    by: textOf(fields.by),
-    at: Number.isNaN(Date.parse(at ?? '')) ? undefined : at,
-  };
+  const { data } = storedDetachSchema.safeParse(value === 'true' ? {} : jsonFields(value ?? ''));
+  return data && { ...data, force: data.force ?? false, purge: data.purge ?? false };
 }
 
 /** The requests of a workflow without an object of its own, in the form of annotations. */

@@ -78,7 +78,7 @@ export class Fleet {
     const workflows = await this.wakeRunning(target);
     if (request.name !== 'pause') return { workflows };
 
-    const isHeld = (status: Status): boolean => status.health === 'Paused' || status.health === 'Finished';
+    const isHeld = ({ health, running }: Status): boolean => !running && (health === 'Paused' || health === 'Finished');
     const held = await Promise.all(workflows.map((id) => this.waitFor(id, isHeld, PAUSE_CONFIRMATION_MS)));
     return { workflows, confirmed: held.every((status) => status && isHeld(status)) };
   }

@@ -3,11 +3,17 @@ import { z } from 'zod';
 import { KUBECONFIG_SECRET_TYPE } from '../../activities/import/credentials.ts';
 import { ensureHubNamespace } from '../../activities/import/hub-namespace.ts';
 import { readImportManifests, type ImportManifests } from '../../activities/import/import-secret.ts';
-import { AUTO_IMPORT_SECRET, IMMEDIATE_IMPORT_ANNOTATION, importSecretOf } from '../../activities/import/names.ts';
-import { IMPORT_CONDITION } from '../../activities/import/progress.ts';
+import {
+  AUTO_IMPORT_SECRET,
+  FAMILY,
+  IMMEDIATE_IMPORT_ANNOTATION,
+  importSecretOf,
+} from '../../activities/import/names.ts';
+import { IMPORT_CONDITION, INSTALLED_ANNOTATION } from '../../activities/import/progress.ts';
 import { unusableName } from '../../activities/import/scope.ts';
 import { isDetaching } from '../../activities/shared/clusters.ts';
 import { ManagedCluster } from '../../activities/shared/ocm.ts';
+import { pauseOf } from '../../activities/shared/requests.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { conditionOf, isTrue } from '../../kube/conditions.ts';
 import { edit, metadataPatch, retryOnConflict } from '../../kube/edit.ts';
@@ -70,6 +76,9 @@ export async function registerCluster(
   if (isDetaching(cluster))
     throw new Problem(CONFLICT, `${name} is being detached`, { nextAction: 'Import it again once that has finished.' });
 
+  const pause = pauseOf(cluster.metadata.annotations, FAMILY, name);
+  if (pause) throw new Problem(CONFLICT, `${name} is paused`, { nextAction: pause.howToResume });
+
   const isDone = isTrue(cluster, IMPORT_CONDITION) && !reimport;
   if (!isDone) {
     await ensureHubNamespace(hub, cluster);
@@ -78,7 +87,7 @@ export async function registerCluster(
   await edit(hub, cluster, (current) => {
     const metadata = metadataPatch(current, {
       labels,
-      annotations: reimport ? { [IMMEDIATE_IMPORT_ANNOTATION]: '' } : {},
+      annotations: reimport ? { [IMMEDIATE_IMPORT_ANNOTATION]: '', [INSTALLED_ANNOTATION]: null } : {},
     });
     return isDone || current.spec?.hubAcceptsClient ? metadata : { ...metadata, spec: { hubAcceptsClient: true } };
   });

@@ -3,10 +3,13 @@ import { z } from 'zod';
 import { AUTO_IMPORT_SECRET, FAMILY, importSecretOf } from '../../activities/import/names.ts';
 import { ManagedCluster } from '../../activities/shared/ocm.ts';
 import { Namespace, Secret } from '../../kube/kinds.ts';
+import { Problem } from '../../kube/problem.ts';
+import { matchesSelector } from '../../kube/selectors.ts';
 import { toYamlStream } from '../../kube/yaml.ts';
 import type { Permission } from '../../workers/family.ts';
 import {
   clusterNameSchema,
+  CONFLICT,
   manifestsOf,
   registerCluster,
   registrationSchema,
@@ -55,7 +58,7 @@ function permissionsFor(
 }
 
 export function clusterRoutes(api: FastifyInstance, { fleet }: ApiContext): void {
-  const { hub } = fleet.dependencies;
+  const { hub, clusterSelector } = fleet.dependencies;
 
   api.get(
     '/clusters',
@@ -77,7 +80,13 @@ export function clusterRoutes(api: FastifyInstance, { fleet }: ApiContext): void
     async (request, reply) => {
       const registration = parseInput(registrationSchema, request.body, 'the body');
       const { name } = registration;
-      await callerOf(request).require(...permissionsFor(registration, await hub.get(ManagedCluster.named(name))));
+      const existing = await hub.get(ManagedCluster.named(name));
+      await callerOf(request).require(...permissionsFor(registration, existing));
+      if (!matchesSelector(clusterSelector, { ...existing?.metadata.labels, ...registration.labels })) {
+        throw new Problem(CONFLICT, `${name} would be outside clusterSelector`, {
+          nextAction: 'Give it labels that the selector matches.',
+        });
+      }
       const result = await registerCluster(hub, registration);
       const id = `import:${name}`;
       return reply

@@ -114,6 +114,11 @@ test('stray annotation text pauses, and never detaches', () => {
   );
 });
 
+test('JSON that is not a detach request does not detach', () => {
+  for (const text of ['{"enabled":false}', '{"reason":"audit"}', '{"force":"yes"}'])
+    expect(detachOf({ 'fleetwright.io/detach': text })).toBeUndefined();
+});
+
 test('escaped text has no live markdown, and unescapes to itself', () => {
   holds(fc.string(), (text) => {
     expect(escapeMarkdown(text).replace(/\\./g, '')).toMatch(/^[A-Za-z0-9 "%',/;=?@]*$/);

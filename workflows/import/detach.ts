@@ -28,7 +28,7 @@ function blockedOutcome(
   step: string,
   blocker: Blocker,
   facts: Report['facts'],
-  patienceMs: number,
+  overdueAt: number | undefined,
 ): Outcome {
   const force = `fleetwright detach ${name} --force`;
   const finalizers = blocker.finalizers.join(', ');
@@ -60,7 +60,6 @@ function blockedOutcome(
       nextAction: `Bring the cluster back, or: ${force}`,
     },
   };
-  const overdueAt = blocker.deletedAt === undefined ? undefined : blocker.deletedAt + patienceMs;
   const isOverdue = blocker.reason === 'unreachable' || (overdueAt !== undefined && Date.now() >= overdueAt);
   return {
     report: {
@@ -71,7 +70,7 @@ function blockedOutcome(
       ...explanations[blocker.reason],
       facts,
     },
-    timers: [isOverdue ? undefined : timerAt(overdueAt, 'Deadline for the finalizer')],
+    timers: [isOverdue ? undefined : timerAt(overdueAt, 'Deadline for this step')],
   };
 }
 
@@ -84,6 +83,8 @@ export async function detach(name: string, memory: ImportMemory): Promise<Outcom
     return memory.farewell ?? finished('Detached', 'The rest is up to the controllers that hold the ManagedCluster');
 
   const cluster = { name, uid: plan.uid };
+  const { postponeUntil } = plan;
+  const patienceMs = Math.min(agentSilenceMs, FINALIZER_PATIENCE_MS) + 1000;
   memory.claimedUid = plan.ownsTeardown ? plan.uid : undefined;
   const facts = { requestedBy: plan.requestedBy, forcedBecause: plan.force && FORCE_REASONS[plan.force] };
 
@@ -97,7 +98,7 @@ export async function detach(name: string, memory: ImportMemory): Promise<Outcom
     const { blocker } = result;
     return (
       blocker && {
-        ...blockedOutcome(name, step, blocker, facts, Math.min(agentSilenceMs + 1000, FINALIZER_PATIENCE_MS + 1000)),
+        ...blockedOutcome(name, step, blocker, facts, (blocker.deletedAt ?? postponeUntil) + patienceMs),
         blocker,
       }
     );
@@ -111,7 +112,7 @@ export async function detach(name: string, memory: ImportMemory): Promise<Outcom
       held.report.facts = { ...facts, windowEnds: new Date(plan.postponeUntil).toISOString() };
     if (held) return held;
   }
-  if (plan.ownsTeardown) {
+  if (plan.ownsTeardown || plan.force) {
     const held = await (plan.force
       ? attempt('Revoke access and abandon the works', (step) => step.abandonCluster(cluster))
       : attempt('Remove the klusterlet', (step) => step.removeKlusterlet(cluster)));
@@ -127,7 +128,11 @@ export async function detach(name: string, memory: ImportMemory): Promise<Outcom
     }
   }
   if (!plan.ownsTeardown) {
-    return (memory.farewell = finished('Detached', "The rest is up to the hub's own import controller", facts));
+    const leftBehind = await hubStep<ImportActivities>('List what was left behind').takeLeftBehind(plan.uid);
+    return (memory.farewell = finished('Detached', "The rest is up to the hub's own import controller", {
+      ...facts,
+      leftBehind,
+    }));
   }
 
   const remains = await hubStep<ImportActivities>('Remove the hub namespace').finishDetach(cluster);
@@ -142,7 +147,13 @@ export async function cleanUp(name: string, memory: ImportMemory): Promise<Outco
   const result = await hubStep<ImportActivities>(step).cleanUpAfterCluster(name, memory.claimedUid);
   if (!result) return startOver();
   if (result.blocker) {
-    const outcome = blockedOutcome(name, step, result.blocker, {}, FINALIZER_PATIENCE_MS);
+    const outcome = blockedOutcome(
+      name,
+      step,
+      result.blocker,
+      {},
+      (result.blocker.deletedAt ?? 0) + FINALIZER_PATIENCE_MS,
+    );
     return { ...outcome, report: { ...outcome.report, nextAction: 'Check the controller that owns the finalizer.' } };
   }
   if (!result.remains) return finished('Gone', 'There is no such ManagedCluster');

@@ -94,7 +94,7 @@ function joinWait(
       },
     };
   }
-  if (facts.signingRequests.approved > 0) {
+  if (facts.signingRequests.firstApprovedAt !== undefined) {
     return {
       wait: { phase: 'Joining', step: 'Waiting for the agent to join with its certificate' },
       overdue: { cause: 'Agent has not joined', nextAction: `Check that the hub signs approved CSRs. ${CHECK_AGENT}` },
@@ -120,10 +120,10 @@ function joiningOutcome(name: string, facts: ImportFacts, refusals: string[]): O
       },
     };
   }
-  const deadline = facts.installedAt === undefined ? undefined : facts.installedAt + facts.joinTimeoutMs;
+  const startedAt = facts.installedAt ?? facts.signingRequests.firstApprovedAt;
+  const deadline = startedAt === undefined ? undefined : startedAt + facts.joinTimeoutMs;
   if (deadline !== undefined && Date.now() >= deadline) {
-    const message =
-      facts.agentFailure ?? `The manifests were applied at ${new Date(facts.installedAt ?? 0).toISOString()}.`;
+    const message = facts.agentFailure ?? `It has been joining since ${new Date(startedAt ?? 0).toISOString()}.`;
     return { report: { health: 'Stuck', ...wait, ...overdue, message } };
   }
   return {
@@ -148,7 +148,8 @@ function importedReport(name: string, { available, accepted }: ImportFacts): Rep
 }
 
 export function importOutcome(name: string, facts: ImportFacts, refusals: string[]): Outcome {
-  const hasAgent = facts.installedAt !== undefined || facts.joined || facts.signingRequests.approved > 0;
+  const hasAgent =
+    facts.installedAt !== undefined || facts.joined || facts.signingRequests.firstApprovedAt !== undefined;
   let outcome: Outcome;
   if (facts.imported) outcome = { report: importedReport(name, facts) };
   else if (facts.gate && !hasAgent) outcome = { report: gateReport(name, facts.gate) };

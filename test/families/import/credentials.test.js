@@ -1,9 +1,8 @@
 import { chmod } from 'node:fs/promises';
 import { Klusterlet } from '../../../activities/import/kinds.ts';
 import { AUTO_IMPORT_SECRET, importSecretOf } from '../../../activities/import/names.ts';
-import { ManagedCluster } from '../../../activities/shared/ocm.ts';
+import { ManagedCluster, ManifestWork } from '../../../activities/shared/ocm.ts';
 import { setConditions } from '../../../kube/conditions.ts';
-import { editMetadata } from '../../../kube/edit.ts';
 import { installCrd, minimalCrd } from '../../../kube/crd.ts';
 import { CustomResourceDefinition, Namespace, Secret } from '../../../kube/kinds.ts';
 import { renderKubeconfig } from '../../../kube/kubeconfig.ts';
@@ -142,6 +141,9 @@ describe('a cluster that Fleetwright does not handle', () => {
     await world.reach(`import:${name}`, { phase: 'Unsupported', cause });
     expect(await importConditionOf(world, name)).toBeUndefined();
     expect(await world.hub.get(importSecretOf(name))).toBeUndefined();
+
+    await world.signalWorkflow(`import:${name}`, 'detach');
+    await world.reach(`import:${name}`, { phase: 'Unsupported', message: expect.stringContaining('not detached') });
   });
 
   test("does not include one that only chooses the hub's URL", async () => {
@@ -156,19 +158,21 @@ describe('a cluster that Fleetwright does not handle', () => {
   });
 
   test('includes one that joined by other means, until an import is asked for', async () => {
-    const cluster = await addCluster(world, 'clusteradm', { annotations: { 'fleetwright.io/paused': 'true' } });
+    const cluster = await addCluster(world, 'clusteradm');
+    await world.reach('import:clusteradm', { phase: 'Waiting' });
     await setConditions(world.hub, cluster, {
       type: 'ManagedClusterJoined',
       status: 'True',
       reason: 'Joined',
       message: '',
     });
-    await editMetadata(world.hub, cluster, { annotations: { 'fleetwright.io/paused': null } });
     await world.reach('import:clusteradm', { phase: 'JoinedByOtherMeans' });
-    expect(await world.hub.get(importSecretOf('clusteradm'))).toBeUndefined();
+    expect(await world.hub.list(ManifestWork, { namespace: 'clusteradm' })).toEqual([]);
 
     await world.annotate(cluster, { 'import.open-cluster-management.io/immediate-import': '' });
-    await eventually(async () => expect(await world.hub.get(importSecretOf('clusteradm'))).toBeDefined());
+    await eventually(async () =>
+      expect(await world.hub.list(ManifestWork, { namespace: 'clusteradm' })).toHaveLength(2),
+    );
   });
 });
 

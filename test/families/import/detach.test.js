@@ -290,13 +290,32 @@ test('what a vanished cluster left is cleaned up, and a new cluster of its name 
   await registeredCluster('vanished');
   const work = await world.hub.create({ ...ManifestWork.named('left', 'vanished'), spec: {} });
   const { uid } = (await world.hub.get(bootstrapAccountOf('vanished'))).metadata;
-  await world.cli('pause', 'vanished');
-  await world.hub.delete(await world.hub.patch(ManagedCluster.named('vanished'), { metadata: { finalizers: null } }));
+  const addOn = await addAddOn('vanished', ['example.com/hold']);
+  await world.hub.delete(await clusterOn(world, 'vanished'));
+  await world.reach('import:vanished', { cause: 'Waiting for a finalizer' });
+  await world.hub.patch(ManagedCluster.named('vanished'), { metadata: { finalizers: null } });
+  await eventually(async () => expect(await world.hub.get(bootstrapAccountOf('vanished'))).toBeUndefined());
+  await editMetadata(world.hub, addOn, { removeFinalizers: ['example.com/hold'] });
   await world.reach('import:vanished', DETACHED);
   expect(await world.hub.get(work)).toBeUndefined();
 
   await registeredCluster('vanished');
   expect((await world.hub.get(bootstrapAccountOf('vanished'))).metadata.uid).not.toBe(uid);
+});
+
+test('a cluster that vanishes under a pause is not cleaned up after', async () => {
+  await registeredCluster('migrated');
+  const work = await world.hub.create({ ...ManifestWork.named('stays', 'migrated'), spec: {} });
+  await world.cli('pause', 'migrated');
+  world.registrationHub.resourceCleanup = false;
+  await world.hub.patch(ManagedCluster.named('migrated'), {
+    metadata: { finalizers: null },
+    spec: { hubAcceptsClient: false },
+  });
+  await world.hub.delete(await clusterOn(world, 'migrated'));
+
+  await world.reach('import:migrated', { phase: 'Gone' });
+  expect([await exists(world.hub, work), await exists(world.hub, Namespace.named('migrated'))]).toEqual([true, true]);
 });
 
 test('a namespace whose cluster was never seen is left alone, as after a partial restore', async () => {
