@@ -1,4 +1,5 @@
 import { importScene } from './import-scene.ts';
+import { hubInstallScene } from './hub-install-scene.ts';
 import type { Scene } from './scene.ts';
 
-export const SCENES: Scene[] = [importScene];
+export const SCENES: Scene[] = [importScene, hubInstallScene];

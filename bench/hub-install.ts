@@ -1,0 +1,126 @@
+import PQueue from 'p-queue';
+import { HUB_CONDITION, PIN_ANNOTATION, RELEASE_CATALOG, WORK_LABEL } from '../activities/hub-install/names.ts';
+import { renderOperatorWork } from '../activities/hub-install/render.ts';
+import { ManagedCluster, ManifestWork } from '../activities/shared/ocm.ts';
+import { renderPullSecret } from '../activities/shared/pull-secret.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { conditionOf, setConditions } from '../kube/conditions.ts';
+import { Namespace } from '../kube/kinds.ts';
+import { toBase64 } from '../kube/objects.ts';
+import { auditedRequests } from '../sandbox/audit.ts';
+import type { SandboxCluster } from '../sandbox/cluster.ts';
+import { HUB_CRDS } from '../sandbox/hub-crds.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { withUpstreamCrds } from '../sandbox/upstream.ts';
+import { MEASURED_USER, prepareFleetwright, untilCount, type Benchmark, type Figures } from './measure.ts';
+
+const CONCURRENCY = 32;
+const PIN = { channel: 'release-2.14', source: RELEASE_CATALOG };
+const SELECTED = { vendor: 'OpenShift', role: 'hub' };
+
+const pullSecret = (version: number): { name: string; credentials: string } => ({
+  name: 'pull-secret',
+  credentials: toBase64(JSON.stringify({ auths: { 'registry.example': { auth: `version-${version}` } } })),
+});
+const sourceSecret = (version: number): ReturnType<typeof renderPullSecret> =>
+  renderPullSecret(pullSecret(version).name, 'fleetwright', pullSecret(version).credentials);
+
+const forEach = <T, R>(items: T[], act: (item: T) => Promise<R>): Promise<R[]> =>
+  new PQueue({ concurrency: CONCURRENCY }).addAll(items.map((item) => () => act(item)));
+
+async function secondsFor(action: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await action();
+  return (performance.now() - startedAt) / 1000;
+}
+
+async function addHub(sandbox: Sandbox): Promise<SandboxCluster> {
+  const crds = process.env.FLEETWRIGHT_UPSTREAM ? await withUpstreamCrds(HUB_CRDS) : HUB_CRDS;
+  const hub = await sandbox.addCluster('hub', { crds, controllers: false, auditedUsers: [MEASURED_USER] });
+  await hub.client.create(Namespace.named('fleetwright'));
+  await hub.client.create(sourceSecret(1));
+  return hub;
+}
+
+/** Clusters that are not selected yet, so that the clock starts after the process has. */
+function addClusters(hub: KubeClient, count: number): Promise<ManagedCluster[]> {
+  return forEach([...Array(count).keys()], async (index) => {
+    await hub.create(Namespace.named(`cluster-${index}`));
+    return hub.create({ ...ManagedCluster.named(`cluster-${index}`), spec: { hubAcceptsClient: true } });
+  });
+}
+
+const select = (hub: KubeClient, cluster: ManagedCluster): Promise<ManagedCluster> =>
+  hub.patch(cluster, { metadata: { labels: SELECTED } });
+
+/** From labelling the clusters until each has its work and condition; then from a new pull secret until each work has it. */
+async function fleetwright(sandbox: Sandbox, count: number): Promise<Figures> {
+  const hub = await addHub(sandbox);
+  const { client } = hub;
+  const [first, ...clusters] = await addClusters(client, count + 1);
+  const hubInstall = {
+    clusterSelector: { matchLabels: SELECTED },
+    channel: PIN.channel,
+    pullSecret: pullSecret(1).name,
+  };
+  const subject = await (await prepareFleetwright(sandbox, hub, { hubInstall }))();
+  const placed = (total: number): Promise<void> =>
+    untilCount(client, ManagedCluster, total, (cluster) => conditionOf(cluster, HUB_CONDITION) !== undefined);
+  const timed = (...tasks: Promise<unknown>[]): Promise<number> =>
+    secondsFor(() => Promise.race([Promise.all(tasks), subject.crashed]));
+  const requests = async (): Promise<number> => (await auditedRequests(hub)).length;
+
+  if (first) await timed(placed(1), select(client, first));
+  const atStart = await requests();
+  const placement = await timed(
+    placed(count + 1),
+    forEach(clusters, (cluster) => select(client, cluster)),
+  );
+  const afterPlacement = await requests();
+  const change = await timed(
+    untilCount(client, ManifestWork, count + 1, ({ metadata }) => metadata.generation === 2, {
+      labelSelector: WORK_LABEL,
+      metadataOnly: true,
+    }),
+    client.replace(sourceSecret(2)),
+  );
+  const { peakMb, cpuSeconds } = subject.usage();
+  return {
+    'first placement, seconds': placement,
+    'fleet-wide change, seconds': change,
+    'requests per cluster, placement': (afterPlacement - atStart) / count,
+    'requests per cluster, change': ((await requests()) - afterPlacement) / count,
+    'peak memory, MB': peakMb,
+    'own CPU, seconds': cpuSeconds,
+  };
+}
+
+/** The same writes, with no reads and no Temporal. */
+async function bareWrites(sandbox: Sandbox, count: number): Promise<Figures> {
+  const { client } = await addHub(sandbox);
+  const clusters = await addClusters(client, count);
+  const workOf = (cluster: ManagedCluster, version: number): ManifestWork =>
+    renderOperatorWork(cluster, {
+      agentNamespace: 'open-cluster-management-agent',
+      pin: PIN,
+      pullSecret: pullSecret(version),
+    });
+  const placed: [ManagedCluster, ManifestWork][] = [];
+  const placement = await secondsFor(() =>
+    forEach(clusters, async (cluster) => {
+      const annotations = { [PIN_ANNOTATION]: JSON.stringify(PIN) };
+      const pinned = await client.patch(await select(client, cluster), { metadata: { annotations } });
+      placed.push([cluster, await client.create(workOf(cluster, 1))]);
+      await setConditions(client, pinned, { type: HUB_CONDITION, status: 'False', reason: 'Installing', message: '' });
+    }),
+  );
+  const change = await secondsFor(() =>
+    forEach(placed, ([cluster, work]) => client.replace({ ...work, spec: workOf(cluster, 2).spec })),
+  );
+  return { 'first placement, seconds': placement, 'fleet-wide change, seconds': change };
+}
+
+export const hubInstallBenchmark: Benchmark = ({ clusters = 500 }) => ({
+  Fleetwright: (sandbox) => fleetwright(sandbox, clusters),
+  'Bare writes': (sandbox) => bareWrites(sandbox, clusters),
+});
