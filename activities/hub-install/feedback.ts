@@ -1,6 +1,6 @@
 import { describeObject, FIELD_MANAGER, isDeleting, type KubeObject, type StringMap } from '../../kube/objects.ts';
-import type { ManifestWork } from '../shared/ocm.ts';
-import { applyFailureOf, feedbackOf, isApplied } from '../shared/works.ts';
+import type { ManifestStatus, ManifestWork } from '../shared/ocm.ts';
+import { applyFailureOf, feedbackOf, isApplied, manifestStatusOf } from '../shared/works.ts';
 import { identify, isCreateOnly, manifestIn, manifestsIn } from './delivery.ts';
 import { MultiClusterHub, Subscription } from './kinds.ts';
 import { REVISION_ANNOTATION, SUBSCRIPTION } from './names.ts';
@@ -95,12 +95,18 @@ function revisionIn(work: ManifestWork | undefined, reference: KubeObject): stri
   return manifestIn(work, reference)?.metadata.annotations?.[REVISION_ANNOTATION];
 }
 
+export function isMissing(status: ManifestStatus | undefined): boolean {
+  return status?.conditions?.some(({ type, status }) => type === 'Available' && status === 'False') ?? false;
+}
+
 function currentReport(work: ManifestWork | undefined, reference: KubeObject): Texts | undefined {
   const texts = reportOf(work, reference);
   // Without a UID the values answer the Go controller's rules, about an object that a takeover leaves as it was.
   const isCurrent =
     texts.uid === undefined ? texts.state !== undefined : texts.revision === revisionIn(work, reference);
-  return work && !isDeleting(work) && isCurrent ? texts : undefined;
+  if (!work || isDeleting(work) || !isCurrent) return undefined;
+  // The agent keeps its last values for an object that it no longer finds.
+  return isMissing(manifestStatusOf(work, identify(reference))) ? { ...texts, state: 'Deleted' } : texts;
 }
 
 export function changedAt({ metadata }: ManifestWork): number {

@@ -4,7 +4,7 @@ import type { Scene } from './scene.ts';
 
 const CHANNELS = { 'release-2.13': '2.13.4', 'release-2.14': '2.14.1' };
 
-/** The first cluster becomes a hub on the default channel. The catalogs also have a newer one to move it to. */
+/** The first cluster becomes a hub on the default channel. Its own catalog also has a newer one to move it to. */
 export const hubInstallScene: Scene = {
   config: () => ({ hubInstall: { clusterSelector: { matchLabels: { role: 'hub' } } } }),
   hubCrds: [PACKAGE_MANIFEST_CRD],

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HubInstallConfig } from '../../../activities/hub-install/config.ts';
 import { standingOf } from '../../../activities/hub-install/context.ts';
+import { isMissing } from '../../../activities/hub-install/feedback.ts';
 import { WITHDRAWN } from '../../../activities/hub-install/index.ts';
 import {
   CUSTOM_HUB_ANNOTATION,
@@ -43,7 +44,7 @@ function workInputs(work: ManifestWork): unknown {
   return [
     [generation, annotations, isDeleting(work) && finalizers],
     [applied?.status, applied?.observedGeneration, applyFailureOf(work)],
-    work.status?.resourceStatus?.manifests?.flatMap(({ statusFeedback }) => statusFeedback?.values ?? []),
+    work.status?.resourceStatus?.manifests?.map((status) => [status.statusFeedback?.values, isMissing(status)]),
   ];
 }
 
