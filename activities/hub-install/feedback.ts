@@ -33,7 +33,7 @@ export const STATUS_PATHS: Partial<Record<string, StringMap>> = {
         [`${type}-message`, `${conditionWhere('type', type)}.message`],
       ]),
     ),
-  } as StringMap,
+  },
   [MultiClusterHub.kind]: {
     state: '.status.phase',
     currentVersion: '.status.currentVersion',

@@ -22,7 +22,9 @@ function statusIn(phase: string, [type, reason]: [string, string], message: stri
     phase,
     currentVersion,
     conditions: [{ type, status: 'True', reason, message }],
-    components: { 'multicluster-engine': { type: 'Available', status: phase === 'Running' ? 'True' : 'False' } },
+    components: {
+      'multicluster-engine': { type: 'Available', status: phase === 'Running' ? 'True' : 'False', reason, message },
+    },
   };
 }
 

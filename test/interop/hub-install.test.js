@@ -21,7 +21,7 @@ import { importRealCluster, useOcmWorld } from '../support/ocm.js';
 import { crdsForThisRun } from '../support/world.js';
 
 const HUB = MultiClusterHub.named('multiclusterhub', HUB_NAMESPACE);
-const PATIENCE_MS = 120_000;
+const PATIENCE_MS = 90_000;
 
 const world = useOcmWorld({ clusters: { singleton: { crds: OLM_CRDS }, separate: { crds: OLM_CRDS } } }, async () => {
   await setPullSecret(world, 'password');
@@ -33,21 +33,18 @@ const world = useOcmWorld({ clusters: { singleton: { crds: OLM_CRDS }, separate:
 });
 
 test.each([
-  ['Singleton', 'singleton', 'open-cluster-management-agent'],
-  ['Default', 'separate', 'open-cluster-management-elsewhere'],
-])('the real agent in %s mode, with its stock permissions, drives an install', async (mode, name, namespace) => {
+  ['Singleton', 'singleton'],
+  ['Default', 'separate'],
+])('the real agent in %s mode, with its stock permissions, drives an install', async (mode, name) => {
   const { client } = world.clusters[name];
   const [hubCrd] = await crdsForThisRun([HUB_CRD]);
   const olm = { channels: { ...CHANNELS, 'release-2.15': '2.15.0' }, hubCrd, isHeld: true };
   const hubOperator = { failure: 'out of memory' };
   await standInForOlm(client, olm, world.signal);
   standInForHubOperator(client, hubOperator, world.signal);
-  const annotations = {
-    'import.open-cluster-management.io/klusterlet-deploy-mode': mode,
-    'import.open-cluster-management.io/klusterlet-namespace': namespace,
-  };
+  const annotations = { 'import.open-cluster-management.io/klusterlet-deploy-mode': mode };
   await importRealCluster(world, name, { annotations });
-  const agent = client.with({ impersonate: `system:serviceaccount:${namespace}:klusterlet-work-sa` });
+  const agent = client.with({ impersonate: 'system:serviceaccount:open-cluster-management-agent:klusterlet-work-sa' });
   await expect(agent.get(SUBSCRIPTION)).rejects.toThrow('forbidden');
 
   const id = idOf(name);
