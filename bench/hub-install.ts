@@ -1,13 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
-import { HUB_CONDITION, PIN_ANNOTATION, RELEASE_CATALOG, WORK_LABEL } from '../activities/hub-install/names.ts';
+import { HUB_CONDITION, PIN_ANNOTATION, RELEASE_CATALOG } from '../activities/hub-install/names.ts';
 import { renderOperatorWork } from '../activities/hub-install/render.ts';
 import { ManagedCluster, ManifestWork } from '../activities/shared/ocm.ts';
 import { renderPullSecret } from '../activities/shared/pull-secret.ts';
+import { PAUSED_ANNOTATION } from '../activities/shared/requests.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { conditionOf, setConditions } from '../kube/conditions.ts';
 import { Namespace } from '../kube/kinds.ts';
-import { toBase64 } from '../kube/objects.ts';
-import { auditedRequests } from '../sandbox/audit.ts';
+import { toBase64, type ObjectMeta, type StringMap } from '../kube/objects.ts';
+import { auditedRequests, type AuditedRequest } from '../sandbox/audit.ts';
 import type { SandboxCluster } from '../sandbox/cluster.ts';
 import { HUB_CRDS } from '../sandbox/hub-crds.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
@@ -15,6 +17,7 @@ import { withUpstreamCrds } from '../sandbox/upstream.ts';
 import { MEASURED_USER, prepareFleetwright, untilCount, type Benchmark, type Figures } from './measure.ts';
 
 const CONCURRENCY = 32;
+const AUDIT_POLL_MS = 100;
 const PIN = { channel: 'release-2.14', source: RELEASE_CATALOG };
 const SELECTED = { vendor: 'OpenShift', role: 'hub' };
 
@@ -42,48 +45,46 @@ async function addHub(sandbox: Sandbox): Promise<SandboxCluster> {
   return hub;
 }
 
-/** Clusters that are not selected yet, so that the clock starts after the process has. */
-function addClusters(hub: KubeClient, count: number): Promise<ManagedCluster[]> {
+function addClusters(hub: KubeClient, count: number, metadata?: Partial<ObjectMeta>): Promise<ManagedCluster[]> {
   return forEach([...Array(count).keys()], async (index) => {
     await hub.create(Namespace.named(`cluster-${index}`));
-    return hub.create({ ...ManagedCluster.named(`cluster-${index}`), spec: { hubAcceptsClient: true } });
+    return hub.create({
+      ...ManagedCluster.named(`cluster-${index}`, undefined, metadata),
+      spec: { hubAcceptsClient: true },
+    });
   });
 }
 
-const select = (hub: KubeClient, cluster: ManagedCluster): Promise<ManagedCluster> =>
-  hub.patch(cluster, { metadata: { labels: SELECTED } });
+/** Resolves once `total` clusters have been through a round. */
+type Round = (hub: SandboxCluster, total: number) => Promise<void>;
 
-/** From labelling the clusters until each has its work and condition; then from a new pull secret until each work has it. */
-async function fleetwright(sandbox: Sandbox, count: number): Promise<Figures> {
+/** Times two rounds: after the clusters are labelled, and after the pull secret is replaced. */
+async function measure(
+  sandbox: Sandbox,
+  count: number,
+  { placed, changed, annotations }: { placed: Round; changed: Round; annotations?: StringMap },
+): Promise<Figures> {
   const hub = await addHub(sandbox);
   const { client } = hub;
-  const [first, ...clusters] = await addClusters(client, count + 1);
+  const clusters = await addClusters(client, count + 1, { annotations });
   const hubInstall = {
     clusterSelector: { matchLabels: SELECTED },
     channel: PIN.channel,
     pullSecret: pullSecret(1).name,
   };
   const subject = await (await prepareFleetwright(sandbox, hub, { hubInstall }))();
-  const placed = (total: number): Promise<void> =>
-    untilCount(client, ManagedCluster, total, (cluster) => conditionOf(cluster, HUB_CONDITION) !== undefined);
+  const select = (some: ManagedCluster[]): Promise<unknown> =>
+    forEach(some, (cluster) => client.patch(cluster, { metadata: { labels: SELECTED } }));
   const timed = (...tasks: Promise<unknown>[]): Promise<number> =>
     secondsFor(() => Promise.race([Promise.all(tasks), subject.crashed]));
   const requests = async (): Promise<number> => (await auditedRequests(hub)).length;
 
-  if (first) await timed(placed(1), select(client, first));
+  // One cluster goes ahead, so that the clock starts after the process has.
+  await timed(placed(hub, 1), select(clusters.slice(0, 1)));
   const atStart = await requests();
-  const placement = await timed(
-    placed(count + 1),
-    forEach(clusters, (cluster) => select(client, cluster)),
-  );
+  const placement = await timed(placed(hub, count + 1), select(clusters.slice(1)));
   const afterPlacement = await requests();
-  const change = await timed(
-    untilCount(client, ManifestWork, count + 1, ({ metadata }) => metadata.generation === 2, {
-      labelSelector: WORK_LABEL,
-      metadataOnly: true,
-    }),
-    client.replace(sourceSecret(2)),
-  );
+  const change = await timed(changed(hub, count + 1), client.replace(sourceSecret(2)));
   const { peakMb, cpuSeconds } = subject.usage();
   return {
     'first placement, seconds': placement,
@@ -95,7 +96,28 @@ async function fleetwright(sandbox: Sandbox, count: number): Promise<Figures> {
   };
 }
 
-/** The same writes, with no reads and no Temporal. */
+const fleetwright = (sandbox: Sandbox, count: number): Promise<Figures> =>
+  measure(sandbox, count, {
+    placed: ({ client }, total) =>
+      untilCount(client, ManagedCluster, total, (cluster) => conditionOf(cluster, HUB_CONDITION) !== undefined),
+    changed: ({ client }, total) =>
+      untilCount(client, ManifestWork, total, ({ metadata }) => metadata.generation === 2, { metadataOnly: true }),
+  });
+
+/** A paused cluster's pass is one read, which only the audit log shows. */
+function emptyPasses(sandbox: Sandbox, count: number): Promise<Figures> {
+  const afterPasses =
+    (passes: number): Round =>
+    async (hub, total) => {
+      const isPass = ({ verb, objectRef }: AuditedRequest): boolean =>
+        verb === 'get' && objectRef?.resource === ManagedCluster.plural;
+      while ((await auditedRequests(hub)).filter(isPass).length < passes * total) await sleep(AUDIT_POLL_MS);
+    };
+  const annotations = { [PAUSED_ANNOTATION]: 'true' };
+  return measure(sandbox, count, { placed: afterPasses(1), changed: afterPasses(2), annotations });
+}
+
+/** The same writes, with no reads and no Temporal. The labelling is counted with the empty passes. */
 async function bareWrites(sandbox: Sandbox, count: number): Promise<Figures> {
   const { client } = await addHub(sandbox);
   const clusters = await addClusters(client, count);
@@ -109,7 +131,7 @@ async function bareWrites(sandbox: Sandbox, count: number): Promise<Figures> {
   const placement = await secondsFor(() =>
     forEach(clusters, async (cluster) => {
       const annotations = { [PIN_ANNOTATION]: JSON.stringify(PIN) };
-      const pinned = await client.patch(await select(client, cluster), { metadata: { annotations } });
+      const pinned = await client.patch(cluster, { metadata: { annotations } });
       placed.push([cluster, await client.create(workOf(cluster, 1))]);
       await setConditions(client, pinned, { type: HUB_CONDITION, status: 'False', reason: 'Installing', message: '' });
     }),
@@ -122,5 +144,6 @@ async function bareWrites(sandbox: Sandbox, count: number): Promise<Figures> {
 
 export const hubInstallBenchmark: Benchmark = ({ clusters = 500 }) => ({
   Fleetwright: (sandbox) => fleetwright(sandbox, clusters),
+  'Empty passes': (sandbox) => emptyPasses(sandbox, clusters),
   'Bare writes': (sandbox) => bareWrites(sandbox, clusters),
 });

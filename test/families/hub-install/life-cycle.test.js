@@ -8,6 +8,7 @@ import {
   SUBSCRIPTION,
 } from '../../../activities/hub-install/names.ts';
 import { ManagedCluster, POSTPONE_DELETE_ANNOTATION } from '../../../activities/shared/ocm.ts';
+import { PAUSED_ANNOTATION } from '../../../activities/shared/requests.ts';
 import { installCrd } from '../../../kube/crd.ts';
 import { editMetadata } from '../../../kube/edit.ts';
 import { ignoring } from '../../../kube/errors.ts';
@@ -60,9 +61,11 @@ afterEach(async () => {
 });
 
 async function join(name) {
-  joined = await world.addJoinedCluster(name, { target: world.clusters.east });
-  await world.reach(`import:${name}`, { phase: expect.stringMatching(/Joined|Waiting|Imported/) });
-  await editMetadata(world.hub, ManagedCluster.named(name), { labels: HUB_LABELS });
+  // Paused until it has joined, so that the import leaves its agent alone and only takes part in the detach.
+  const annotations = { [PAUSED_ANNOTATION]: 'true' };
+  joined = await world.addJoinedCluster(name, { labels: HUB_LABELS, annotations, target: world.clusters.east });
+  await world.annotate(ManagedCluster.named(name), { [PAUSED_ANNOTATION]: null });
+  await world.reach(`import:${name}`, { phase: 'JoinedByOtherMeans' });
   return idOf(name);
 }
 
