@@ -31,7 +31,7 @@ cluster:
   - {
       apiGroups: [work.open-cluster-management.io],
       resources: [manifestworks],
-      verbs: [get, list, watch, create, update, patch, delete],
+      verbs: [get, list, watch, create, update, patch, delete, execute-as],
     }
   - {
       apiGroups: [addon.open-cluster-management.io],
