@@ -29,6 +29,8 @@ export interface ServerOptions {
 
 export interface ServerProcess {
   stop: () => Promise<void>;
+  /** Stops it with no chance to flush. */
+  kill: () => Promise<void>;
   /** Rejects if the server ends without being stopped. Never resolves. */
   crashed: Promise<never>;
 }
@@ -70,11 +72,12 @@ export async function startServer({
     state.isStopping ? new Promise<never>(() => undefined) : Promise.reject(failure('exited')),
   );
   crashed.catch(() => undefined);
-  const stop = async (): Promise<void> => {
+  const end = async (isGentle: boolean): Promise<void> => {
     state.isStopping = true;
-    child.stdin?.end(stopsGently ? 'TERM\n' : '');
+    child.stdin?.end(isGentle ? 'TERM\n' : '');
     await exited;
   };
+  const stop = (): Promise<void> => end(stopsGently ?? false);
 
   for (const deadline = Date.now() + START_TIMEOUT_MS; isReady && !(await isReady().catch(() => false));) {
     await sleep(50);
@@ -84,7 +87,7 @@ export async function startServer({
       throw failure('did not become ready');
     }
   }
-  return { stop, crashed };
+  return { stop, kill: () => end(false), crashed };
 }
 
 /** A free port can be taken between choosing it and the server binding it. */

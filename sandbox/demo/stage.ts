@@ -15,11 +15,14 @@ const CLUSTER_NAMES = ['east', 'west'];
 export const usualPort = (port: number): Promise<number> => freePort(port).catch(() => 0);
 
 /** Starts the demo's servers and the stand-ins for what would run in pods. */
-export async function buildStage(sandbox: Sandbox): Promise<{ stage: Stage; temporal: TemporalServer }> {
+export async function buildStage(
+  sandbox: Sandbox,
+  auditedUsers?: string[],
+): Promise<{ stage: Stage; temporal: TemporalServer }> {
   const crds = [...HUB_CRDS, ...SCENES.flatMap((scene) => scene.hubCrds ?? [])];
   const [temporal, hub, ...clusters] = await Promise.all([
     sandbox.addTemporal({ port: await usualPort(7233), uiPort: await usualPort(8233) }),
-    sandbox.addCluster('hub', { crds }),
+    sandbox.addCluster('hub', { crds, auditedUsers }),
     ...CLUSTER_NAMES.map((name) => sandbox.addCluster(name)),
   ]);
 

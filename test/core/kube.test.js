@@ -12,7 +12,7 @@ import { Watch } from '../../kube/watch.ts';
 import { HUB_CRDS } from '../../sandbox/hub-crds.ts';
 import { Sandbox } from '../../sandbox/sandbox.ts';
 import { eventually } from '../support/eventually.js';
-import { startFaultProxy } from '../support/fault-proxy.js';
+import { startFaultProxy } from '../../sandbox/fault-proxy.ts';
 
 let sandbox, cluster, client, proxy, proxied;
 beforeAll(async () => {
