@@ -1,4 +1,5 @@
 import { importScene } from './import-scene.ts';
+import { observabilityScene } from './observability-scene.ts';
 import type { Scene } from './scene.ts';
 
-export const SCENES: Scene[] = [importScene];
+export const SCENES: Scene[] = [importScene, observabilityScene];

@@ -1,0 +1,17 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import PQueue from 'p-queue';
+import { MultiClusterObservability } from '../activities/observability/kinds.ts';
+import { objectsOf, readFootprint } from '../activities/observability/footprint.ts';
+import { ALLOWLIST, HUB_NAMESPACE } from '../activities/observability/names.ts';
+import { OWNED_SELECTOR } from '../activities/observability/ownership.ts';
+import { ManagedCluster, ManagedClusterAddOn, ManifestWork } from '../activities/shared/ocm.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ConfigMap, Namespace } from '../kube/kinds.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { auditedRequests } from '../sandbox/audit.ts';
+import { HUB_CRDS } from '../sandbox/hub-crds.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { OBSERVABILITY_CRDS, SAMPLE_SETTINGS, supplyObservabilityInputs } from '../sandbox/stand-ins/observability.ts';
+import { withUpstreamCrds } from '../sandbox/upstream.ts';
+import { MEASURED_USER, prepareFleetwright, untilCount, type Benchmark, type BenchOptions, type Figures } from './measure.ts';
