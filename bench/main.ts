@@ -9,7 +9,7 @@ import type { Benchmark, BenchOptions, Figures } from './measure.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   import: importBenchmark,
-  'observability': observabilityBenchmark,
+  observability: observabilityBenchmark,
 };
 
 function medians(runs: Figures[]): Figures {

@@ -14,19 +14,32 @@ const identity = {
   names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase(), shortNames: ['oba'] },
 };
 
-const record = (properties: object, required?: string[]): object => ({ type: 'object', properties, ...(required && { required }) });
+const record = (properties: object, required?: string[]): object => ({
+  type: 'object',
+  properties,
+  ...(required && { required }),
+});
 
 function schemaOf({ withDefaults }: { withDefaults: boolean }): object {
   const quantities = {
     type: 'object',
     additionalProperties: { anyOf: [{ type: 'integer' }, { type: 'string' }], 'x-kubernetes-int-or-string': true },
   };
-  const condition = record(Object.fromEntries(CONDITION_FIELDS.map((name) => [name, { type: 'string' }])), CONDITION_FIELDS);
+  const condition = record(
+    Object.fromEntries(CONDITION_FIELDS.map((name) => [name, { type: 'string' }])),
+    CONDITION_FIELDS,
+  );
   return {
     openAPIV3Schema: record({
       spec: record({
         enableMetrics: { type: 'boolean', ...(withDefaults && { default: true }) },
-        interval: { type: 'integer', format: 'int32', minimum: 15, maximum: 3600, ...(withDefaults && { default: 300 }) },
+        interval: {
+          type: 'integer',
+          format: 'int32',
+          minimum: 15,
+          maximum: 3600,
+          ...(withDefaults && { default: 300 }),
+        },
         resources: record({ requests: quantities, limits: quantities }),
       }),
       status: record({ conditions: { type: 'array', items: condition } }),

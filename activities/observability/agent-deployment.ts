@@ -8,7 +8,11 @@ export const AGENT_PROGRAM = 'endpoint-monitoring-operator';
 
 const KUBECONFIG_VOLUME = 'hub-kubeconfig-secret';
 const KUBECONFIG_FOLDER = '/spoke/hub-kubeconfig';
-const POD_FIELDS = { WATCH_NAMESPACE: 'metadata.namespace', POD_NAME: 'metadata.name', SERVICE_ACCOUNT: 'spec.serviceAccountName' };
+const POD_FIELDS = {
+  WATCH_NAMESPACE: 'metadata.namespace',
+  POD_NAME: 'metadata.name',
+  SERVICE_ACCOUNT: 'spec.serviceAccountName',
+};
 
 /** Where one agent runs, and how. */
 export interface Site extends DeploymentConfig {
@@ -73,7 +77,9 @@ export function renderAgentDeployment(site: Site, settings: AgentSettings, image
           nodeSelector: site.nodePlacement?.nodeSelector ?? {},
           tolerations: site.nodePlacement?.tolerations ?? [],
           containers: [container],
-          ...(!site.isHub && { volumes: [{ name: KUBECONFIG_VOLUME, secret: { secretName: `${ADDON_NAME}-hub-kubeconfig` } }] }),
+          ...(!site.isHub && {
+            volumes: [{ name: KUBECONFIG_VOLUME, secret: { secretName: `${ADDON_NAME}-hub-kubeconfig` } }],
+          }),
         },
       },
     },

@@ -19,7 +19,8 @@ const MAX_ALLOWLIST_BYTES = MAX_WORK_BYTES - 100 * 1024;
 
 const text = z.string('must be text: put it in quotes').min(1, 'must not be empty');
 const expression = z.union([text, z.number().transform(String)], 'must be a PromQL expression');
-const listOf = <T>(item: z.ZodType<T>): z.ZodType<T[] | null | undefined> => z.array(item, 'must be a list').nullish();
+const listOf = <T>(item: z.ZodType<T>): z.ZodOptional<z.ZodNullable<z.ZodArray<z.ZodType<T>>>> =>
+  z.array(item, 'must be a list').nullish();
 const recordingRules = listOf(z.looseObject({ record: text, expr: expression }));
 
 const collectRule = z.looseObject({

@@ -56,7 +56,11 @@ async function readAuthority(hub: KubeClient): Promise<KeyPair> {
 async function issue(authority: KeyPair): Promise<StringMap> {
   const jwk = authority.key.export({ format: 'jwk' });
   const algorithm = jwk.kty === 'RSA' ? RSA : { name: 'ECDSA', namedCurve: jwk.crv ?? '', hash: 'SHA-256' };
-  const keys = await webcrypto.subtle.generateKey({ ...RSA, modulusLength: 2048, publicExponent: new Uint8Array([1, 0, 1]) }, true, ['sign', 'verify']);
+  const keys = await webcrypto.subtle.generateKey(
+    { ...RSA, modulusLength: 2048, publicExponent: new Uint8Array([1, 0, 1]) },
+    true,
+    ['sign', 'verify'],
+  );
   const certificate = await x509.X509CertificateGenerator.create({
     subject: [{ OU: ['acm'] }, { CN: ['managed-cluster-observability'] }],
     issuer: new x509.X509Certificate(authority.certificate.toString()).subjectName,

@@ -3,7 +3,13 @@ import type { KubeClient } from '../../kube/client.ts';
 import { describeObject, type KubeObject } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
 import { validate } from '../../kube/validation.ts';
-import { ADDON_GROUP, AddOnDeploymentConfig, type AddOn, type ClusterManagementAddOn, type ConfigReference } from './kinds.ts';
+import {
+  ADDON_GROUP,
+  AddOnDeploymentConfig,
+  type AddOn,
+  type ClusterManagementAddOn,
+  type ConfigReference,
+} from './kinds.ts';
 import { HUB_NAMESPACE } from './names.ts';
 
 export const CONFIG_TYPE = { group: ADDON_GROUP, resource: AddOnDeploymentConfig.plural };
@@ -12,10 +18,18 @@ const optionalText = z.string().optional();
 
 const configSchema = z.object({
   nodePlacement: z
-    .object({ nodeSelector: z.record(z.string(), z.string()).optional(), tolerations: z.array(z.looseObject({})).optional() })
+    .object({
+      nodeSelector: z.record(z.string(), z.string()).optional(),
+      tolerations: z.array(z.looseObject({})).optional(),
+    })
     .optional(),
   proxyConfig: z
-    .object({ httpProxy: optionalText, httpsProxy: optionalText, noProxy: optionalText, caBundle: z.base64().optional() })
+    .object({
+      httpProxy: optionalText,
+      httpsProxy: optionalText,
+      noProxy: optionalText,
+      caBundle: z.base64().optional(),
+    })
     .optional(),
 });
 
@@ -33,7 +47,9 @@ export function ownConfigOf(addOn: AddOn | undefined): KubeObject | undefined {
 }
 
 export function defaultConfigOf(definition: ClusterManagementAddOn | undefined): KubeObject | undefined {
-  const supported = definition?.spec?.supportedConfigs?.find((entry) => isDeploymentConfig(entry) && entry.defaultConfig);
+  const supported = definition?.spec?.supportedConfigs?.find(
+    (entry) => isDeploymentConfig(entry) && entry.defaultConfig,
+  );
   return referenceTo(supported?.defaultConfig);
 }
 

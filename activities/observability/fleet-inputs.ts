@@ -75,7 +75,9 @@ export async function readFleetInputs(
   const serverCa = await part('serverCa', () => readCertificate(hub, 'Server CA missing', SERVER_CA, HUB_NAMESPACE));
   const allowlists = await part('allowlists', () => readAllowlists(hub));
   const hubInfo = await part('hubInfo', () => readHubInfo(hub, settings));
-  const releaseImages = await part('releaseImages', () => readReleaseImages(hub, config.operatorNamespace, previous?.releaseImages));
+  const releaseImages = await part('releaseImages', () =>
+    readReleaseImages(hub, config.operatorNamespace, previous?.releaseImages),
+  );
   const pullSecret = agent && (await part('pullSecret', () => readOptionalPullSecret(hub, agent.pullSecretName)));
   const account = await findings.attempt(() => readAccessor(hub));
   if (!agent || !serverCa || !allowlists || !hubInfo || !releaseImages || !pullSecret) return undefined;
@@ -85,5 +87,16 @@ export async function readFleetInputs(
     ? await part('alertmanagerAccess', () => currentToken(context, account, previous?.alertmanagerAccess))
     : previous?.alertmanagerAccess;
   const images = resolveImages(settings.metadata.annotations ?? {}, releaseImages);
-  return alertmanagerAccess && { agent, serverCa, allowlists, hubInfo, releaseImages, images, pullSecret, alertmanagerAccess };
+  return (
+    alertmanagerAccess && {
+      agent,
+      serverCa,
+      allowlists,
+      hubInfo,
+      releaseImages,
+      images,
+      pullSecret,
+      alertmanagerAccess,
+    }
+  );
 }

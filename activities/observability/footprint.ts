@@ -24,12 +24,20 @@ export async function readFootprint(hub: KubeClient, namespace: string): Promise
   return { ...registration, resource, work, strays: works.filter((other) => other !== work) };
 }
 
-export function objectsOf({ work, strays, resource, addOn, reportingBinding, settingsBinding }: Footprint): KubeObject[] {
+export function objectsOf({
+  work,
+  strays,
+  resource,
+  addOn,
+  reportingBinding,
+  settingsBinding,
+}: Footprint): KubeObject[] {
   return [work, ...strays, resource, addOn, reportingBinding, settingsBinding].filter((object) => object !== undefined);
 }
 
 export function narrowed(footprint: Footprint, counts: (object: KubeObject) => boolean): Footprint {
-  const kept = <T extends KubeObject>(object: T | undefined): T | undefined => (object && counts(object) ? object : undefined);
+  const kept = <T extends KubeObject>(object: T | undefined): T | undefined =>
+    object && counts(object) ? object : undefined;
   return {
     work: kept(footprint.work),
     strays: footprint.strays.filter(counts),

@@ -7,7 +7,14 @@ import { ALL_VERBS, READ_VERBS, rule } from '../../kube/rbac.ts';
 import { ManagedClusterAddOn } from '../shared/ocm.ts';
 import { CONFIG_TYPE } from './deployment-config.ts';
 import { publicHostOf } from './hub-info.ts';
-import { ADDON_GROUP, ClusterManagementAddOn, crdNameOf, MultiClusterObservability, OBSERVABILITY_GROUP, ObservabilityAddon } from './kinds.ts';
+import {
+  ADDON_GROUP,
+  ClusterManagementAddOn,
+  crdNameOf,
+  MultiClusterObservability,
+  OBSERVABILITY_GROUP,
+  ObservabilityAddon,
+} from './kinds.ts';
 import { ADDON_NAME, REPORTING_ROLE, SETTINGS_ROLE } from './names.ts';
 import { isOurs, isOwned, owned, PLACED_WITH_ANNOTATION, refuseUnlessOwned } from './ownership.ts';
 
@@ -55,7 +62,10 @@ export async function ensureDefinition(
     return;
   }
   const grafana = await publicHostOf(hub, 'grafana');
-  const link = grafana && { [LINK_ANNOTATION]: `https://${grafana}${DASHBOARD_PATH}`, [`${LINK_ANNOTATION}-text`]: 'Grafana' };
+  const link = grafana && {
+    [LINK_ANNOTATION]: `https://${grafana}${DASHBOARD_PATH}`,
+    [`${LINK_ANNOTATION}-text`]: 'Grafana',
+  };
   await hub.create(
     owned({
       ...ClusterManagementAddOn.named(ADDON_NAME, undefined, { annotations: { ...annotations, ...link } }),

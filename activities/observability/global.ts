@@ -18,7 +18,11 @@ import { ADDON_NAME, DEFAULT_CONFIG_RECORD, FAMILY, INPUTS_RECORD, LEGACY_ROLE }
 import { deleteAll, OWNED_SELECTOR, restoreEndsAt } from './ownership.ts';
 import type { SwitchedOff } from './settings.ts';
 
-export const LEGACY_ROLES = { labelSelector: OWNED_SELECTOR, fieldSelector: `metadata.name=${LEGACY_ROLE}`, metadataOnly: true };
+export const LEGACY_ROLES = {
+  labelSelector: OWNED_SELECTOR,
+  fieldSelector: `metadata.name=${LEGACY_ROLE}`,
+  metadataOnly: true,
+};
 
 export interface Publication {
   state: 'published';
@@ -32,14 +36,10 @@ export interface Publication {
 }
 
 export type GlobalVerdict =
-  | Publication
-  | { state: 'paused'; pause: Pause }
-  | { state: 'unwanted'; reason: SwitchedOff; hasLegacyRoles: boolean };
+  Publication | { state: 'paused'; pause: Pause } | { state: 'unwanted'; reason: SwitchedOff; hasLegacyRoles: boolean };
 
 export type GlobalRemoval =
-  | { state: 'removed' }
-  | { state: 'restoring'; until: number }
-  | { state: 'inUse'; work: string };
+  { state: 'removed' } | { state: 'restoring'; until: number } | { state: 'inUse'; work: string };
 
 const listLegacyRoles = (hub: KubeClient): Promise<KubeObject[]> => hub.list(Role, LEGACY_ROLES);
 
@@ -52,7 +52,12 @@ export async function publishInputs(context: ObservabilityContext): Promise<Glob
   if (intent.state === 'unwanted') return { ...intent, hasLegacyRoles };
 
   const findings = new Findings();
-  const inputs = await readFleetInputs(context, intent.settings, await store.read<FleetInputs>(INPUTS_RECORD), findings);
+  const inputs = await readFleetInputs(
+    context,
+    intent.settings,
+    await store.read<FleetInputs>(INPUTS_RECORD),
+    findings,
+  );
   const definition = await hub.get(ClusterManagementAddOn.named(ADDON_NAME));
   await findings.attempt(async () => ensureDefinition(hub, definition, await applyGlobalRoles(hub)));
   const reference = defaultConfigOf(definition);
@@ -70,7 +75,8 @@ export async function publishInputs(context: ObservabilityContext): Promise<Glob
     findings: findings.all,
     tokenExpiresAt: token?.expiresAt,
     // A renewal that has failed is among the findings, and is retried with backoff.
-    tokenRenewsAt: renewsAt !== undefined && (renewsAt > Date.now() || findings.all.length === 0) ? renewsAt : undefined,
+    tokenRenewsAt:
+      renewsAt !== undefined && (renewsAt > Date.now() || findings.all.length === 0) ? renewsAt : undefined,
     hasLegacyRoles,
   };
 }

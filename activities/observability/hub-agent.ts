@@ -24,7 +24,8 @@ export type HubPlacement = Held | Removal | HubInstalled | { state: 'waiting' } 
 /** OpenShift adds its own registry's Secret to each account, and would add it again if it were dropped. */
 function withInjectedPullSecrets(wanted: KubeObject, live: KubeObject | undefined): KubeObject {
   if (wanted.kind !== ServiceAccount.kind) return wanted;
-  const listed = (account?: KubeObject): { name?: string }[] => (account?.imagePullSecrets ?? []) as { name?: string }[];
+  const listed = (account?: KubeObject): { name?: string }[] =>
+    (account?.imagePullSecrets ?? []) as { name?: string }[];
   const injected = listed(live).filter(({ name }) => name?.startsWith(`${AGENT_ACCOUNT}-dockercfg-`));
   return { ...wanted, imagePullSecrets: [...listed(wanted), ...injected] };
 }

@@ -51,7 +51,9 @@ export function customMetricsUrl(settings: MultiClusterObservability): string | 
 }
 
 async function routerCa(hub: KubeClient): Promise<string> {
-  const own = await Promise.all(['ca', 'cert'].map((part) => hub.get(Secret.named(`alertmanager-byo-${part}`, HUB_NAMESPACE))));
+  const own = await Promise.all(
+    ['ca', 'cert'].map((part) => hub.get(Secret.named(`alertmanager-byo-${part}`, HUB_NAMESPACE))),
+  );
   if (own.every(Boolean)) return readCertificate(hub, CA_MISSING, 'alertmanager-byo-ca', HUB_NAMESPACE);
   const name = (await hub.get(DEFAULT_INGRESS))?.spec?.defaultCertificate?.name || 'router-certs-default';
   return readCertificate(hub, CA_MISSING, name, INGRESS_NAMESPACE);
@@ -70,8 +72,11 @@ export async function readHubInfo(hub: KubeClient, settings: MultiClusterObserva
   const hostOf = async (route: string, service: string, port: number): Promise<string> =>
     (isExposed ? await publicHostOf(hub, route) : undefined) ?? `${service}.${HUB_NAMESPACE}.svc.cluster.local:${port}`;
   return {
-    metricsUrl: customMetricsUrl(settings) ?? `https://${await hostOf(RECEIVE_ROUTE, THANOS_SERVICE, 8080)}${RECEIVE_PATH}`,
-    alertmanagerHost: isSwitchedOn(settings, 'mco-disable-alerting') ? '' : await hostOf('alertmanager', 'alertmanager', 9095),
+    metricsUrl:
+      customMetricsUrl(settings) ?? `https://${await hostOf(RECEIVE_ROUTE, THANOS_SERVICE, 8080)}${RECEIVE_PATH}`,
+    alertmanagerHost: isSwitchedOn(settings, 'mco-disable-alerting')
+      ? ''
+      : await hostOf('alertmanager', 'alertmanager', 9095),
     alertmanagerCa: await (isExposed ? routerCa(hub) : serviceCa(hub)),
   };
 }

@@ -4,7 +4,19 @@ import type { ObservabilityContext } from './context.ts';
 import { narrowed, objectsOf, readFootprint } from './footprint.ts';
 import { hubIntent } from './intent.ts';
 import { revertMonitoringConfig } from './monitoring-config.ts';
-import { AGENT_ACCOUNT, AGENT_BINDING, AGENT_NAME, AGENT_ROLE, AGGREGATED_ROLE, ALERTMANAGER_ACCESSOR, CLIENT_CERTIFICATE, HUB_INFO_SECRET, HUB_NAMESPACE, IMAGE_LIST, TRUST_SECRET } from './names.ts';
+import {
+  AGENT_ACCOUNT,
+  AGENT_BINDING,
+  AGENT_NAME,
+  AGENT_ROLE,
+  AGGREGATED_ROLE,
+  ALERTMANAGER_ACCESSOR,
+  CLIENT_CERTIFICATE,
+  HUB_INFO_SECRET,
+  HUB_NAMESPACE,
+  IMAGE_LIST,
+  TRUST_SECRET,
+} from './names.ts';
 import { deleteAll, isOurs, isOwned, restoreEndsAt } from './ownership.ts';
 import { unregister } from './registration.ts';
 import { lingering, type Remainder } from './remove.ts';
@@ -17,7 +29,9 @@ export const HUB_OBJECTS = [
   ClusterRole.named(AGENT_ROLE),
   ClusterRole.named(AGGREGATED_ROLE),
   ConfigMap.named(IMAGE_LIST, HUB_NAMESPACE),
-  ...[TRUST_SECRET, ALERTMANAGER_ACCESSOR, HUB_INFO_SECRET, CLIENT_CERTIFICATE].map((name) => Secret.named(name, HUB_NAMESPACE)),
+  ...[TRUST_SECRET, ALERTMANAGER_ACCESSOR, HUB_INFO_SECRET, CLIENT_CERTIFICATE].map((name) =>
+    Secret.named(name, HUB_NAMESPACE),
+  ),
 ];
 
 /** What the agent creates. */
@@ -50,7 +64,11 @@ export async function removeHubAgent(context: ObservabilityContext): Promise<Hub
     await deleteAll(hub, await read(COLLECTOR_OBJECTS));
     await revertMonitoringConfig(hub);
   }
-  await unregister(hub, footprint, [resource, work, ...strays].filter((object) => object !== undefined));
+  await unregister(
+    hub,
+    footprint,
+    [resource, work, ...strays].filter((object) => object !== undefined),
+  );
 
   const [left] = await read([...applied, ...objectsOf(footprint)]);
   const kept = found.filter((object) => !applied.includes(object)).map(describeObject);

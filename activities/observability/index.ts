@@ -2,11 +2,24 @@ import type { Dependencies } from '../shared/dependencies.ts';
 import type { CertificateDates } from './client-certificate.ts';
 import type { ObservabilityConfig } from './config.ts';
 import { createContext } from './context.ts';
-import { publishInputs, removeGlobalObjects, sweepLegacyRoles, type GlobalRemoval, type GlobalVerdict } from './global.ts';
+import {
+  publishInputs,
+  removeGlobalObjects,
+  sweepLegacyRoles,
+  type GlobalRemoval,
+  type GlobalVerdict,
+} from './global.ts';
 import { placeHubAgent, renewHubCertificate, type HubPlacement } from './hub-agent.ts';
 import { removeHubAgent, type HubRemoval } from './hub-teardown.ts';
 import { placeAddon, type Placement } from './place.ts';
-import { releaseAgentFinalizer, removeAddon, withdrawAddon, type Lingering, type Remainder, type Withdrawal } from './remove.ts';
+import {
+  releaseAgentFinalizer,
+  removeAddon,
+  withdrawAddon,
+  type Lingering,
+  type Remainder,
+  type Withdrawal,
+} from './remove.ts';
 
 /** A step returns null if it did nothing, because what called for it no longer holds. */
 export interface ObservabilityActivities {
@@ -24,7 +37,10 @@ export interface ObservabilityActivities {
   removeHubAgent: () => Promise<HubRemoval | null>;
 }
 
-export function createObservabilityActivities(dependencies: Dependencies, config: ObservabilityConfig): ObservabilityActivities {
+export function createObservabilityActivities(
+  dependencies: Dependencies,
+  config: ObservabilityConfig,
+): ObservabilityActivities {
   const context = createContext(dependencies, config);
   return {
     publishObservabilityInputs: () => publishInputs(context),

@@ -35,7 +35,9 @@ export interface Removal {
 
 type FleetIntent = Paused | Wanted | { state: 'unwanted'; reason: SwitchedOff };
 
-export function coversWholeFleet({ clusterSelector: { matchLabels = {}, matchExpressions = [] } }: Dependencies): boolean {
+export function coversWholeFleet({
+  clusterSelector: { matchLabels = {}, matchExpressions = [] },
+}: Dependencies): boolean {
   return Object.keys(matchLabels).length === 0 && matchExpressions.length === 0;
 }
 
@@ -87,12 +89,19 @@ export async function clusterIntent(
 /** The hub needs no ManagedCluster. If it has one, that one's labels and pause count. */
 export async function hubIntent(context: ObservabilityContext): Promise<Held | Removal | Wanted> {
   const { hub, clusterSelector } = context;
-  const [requests, named] = await Promise.all([requestsOf(context, HUB_KEY), hub.get(ManagedCluster.named(HUB_CLUSTER_NAME))]);
-  const self = named ?? (await hub.list(ManagedCluster, { labelSelector: 'local-cluster=true', metadataOnly: true }))[0];
+  const [requests, named] = await Promise.all([
+    requestsOf(context, HUB_KEY),
+    hub.get(ManagedCluster.named(HUB_CLUSTER_NAME)),
+  ]);
+  const self =
+    named ?? (await hub.list(ManagedCluster, { labelSelector: 'local-cluster=true', metadataOnly: true }))[0];
   const labels = self ? self.metadata.labels : { name: HUB_CLUSTER_NAME, 'local-cluster': 'true' };
   if (!matchesSelector(clusterSelector, labels)) return { state: 'unselected' };
 
-  const pause = pauseOf(requests, FAMILY, HUB_KEY) ?? (self && pauseOf(self.metadata.annotations, FAMILY, self.metadata.name));
+  const pause =
+    pauseOf(requests, FAMILY, HUB_KEY) ?? (self && pauseOf(self.metadata.annotations, FAMILY, self.metadata.name));
   const fleet = await fleetIntent(context, pause);
-  return fleet.state === 'wanted' && detachOf(requests, OPT_OUT_ANNOTATION) ? { state: 'unwanted', reason: 'optedOut' } : fleet;
+  return fleet.state === 'wanted' && detachOf(requests, OPT_OUT_ANNOTATION)
+    ? { state: 'unwanted', reason: 'optedOut' }
+    : fleet;
 }

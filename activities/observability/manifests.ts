@@ -10,7 +10,16 @@ import type { FleetInputs } from './fleet-inputs.ts';
 import type { HubInfo } from './hub-info.ts';
 import { ObservabilityAddon, type MultiClusterObservability } from './kinds.ts';
 import { mirrored, type Mirror, type Registries } from './mirrors.ts';
-import { AGENT_RESOURCE_NAME, ALERTMANAGER_ACCESSOR, ALLOWLIST, HUB_CLUSTER_NAME, HUB_INFO_SECRET, HUB_NAMESPACE, IMAGE_LIST, TRUST_SECRET } from './names.ts';
+import {
+  AGENT_RESOURCE_NAME,
+  ALERTMANAGER_ACCESSOR,
+  ALLOWLIST,
+  HUB_CLUSTER_NAME,
+  HUB_INFO_SECRET,
+  HUB_NAMESPACE,
+  IMAGE_LIST,
+  TRUST_SECRET,
+} from './names.ts';
 
 export type Flavour = 'OpenShift 4' | 'OpenShift 3.11' | 'Kubernetes';
 
@@ -29,7 +38,9 @@ function hubInfoFile({ metricsUrl, alertmanagerHost, alertmanagerCa }: HubInfo):
     'alertmanager-endpoint': alertmanagerHost,
     'alertmanager-router-ca': alertmanagerCa,
   };
-  return Object.entries(fields).map(([name, value]) => `${name}: ${JSON.stringify(value)}\n`).join('');
+  return Object.entries(fields)
+    .map(([name, value]) => `${name}: ${JSON.stringify(value)}\n`)
+    .join('');
 }
 
 /** The objects that every agent has, the hub's included. */
@@ -40,7 +51,10 @@ function renderAgent(inputs: FleetInputs, site: Site, mirrors: Mirror[]): KubeOb
   return [
     secret(TRUST_SECRET, { 'ca.crt': toBase64(inputs.serverCa), ...(proxyCa && { 'customCa.crt': proxyCa }) }),
     secret(ALERTMANAGER_ACCESSOR, { token: toBase64(inputs.alertmanagerAccess.token) }),
-    secret(HUB_INFO_SECRET, { 'cluster-name': toBase64(site.clusterName), 'hub-info.yaml': toBase64(hubInfoFile(inputs.hubInfo)) }),
+    secret(HUB_INFO_SECRET, {
+      'cluster-name': toBase64(site.clusterName),
+      'hub-info.yaml': toBase64(hubInfoFile(inputs.hubInfo)),
+    }),
     {
       ...ConfigMap.named(IMAGE_LIST, site.namespace),
       data: Object.fromEntries(Object.entries(others).map(([key, image]) => [key, mirrored(image, mirrors)])),
@@ -65,7 +79,14 @@ export function renderClusterManifests(
 ): KubeObject[] {
   const isOpenShift3 = flavour === 'OpenShift 3.11';
   const credentials = registries.credentials ?? inputs.pullSecret.credentials;
-  const site = { ...config, clusterName: name, namespace, hubNamespace: name, isHub: false, installsPrometheus: flavour === 'Kubernetes' };
+  const site = {
+    ...config,
+    clusterName: name,
+    namespace,
+    hubNamespace: name,
+    isHub: false,
+    installsPrometheus: flavour === 'Kubernetes',
+  };
   return [
     // First, because the Go operator drops the first manifest when it takes the add-on off.
     { ...ObservabilityAddon.named(AGENT_RESOURCE_NAME, namespace), spec: inputs.agent.collector },

@@ -16,7 +16,9 @@ const registriesSchema = z.strictObject({
     .regex(/^([-a-z0-9]+\.[-a-z0-9.]+)?$/, 'must be <namespace>.<name>')
     .nullish(),
   registries: z
-    .array(z.strictObject({ source: z.string().optional(), mirror: z.string().regex(/^[^\s/]\S*$/, 'must be a registry') }))
+    .array(
+      z.strictObject({ source: z.string().optional(), mirror: z.string().regex(/^[^\s/]\S*$/, 'must be a registry') }),
+    )
     .nullish(),
 });
 

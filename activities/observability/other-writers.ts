@@ -2,7 +2,15 @@ import { APPLIED_HASH_ANNOTATION, apply } from '../../kube/apply.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { editMetadata } from '../../kube/edit.ts';
 import { Deployment } from '../../kube/kinds.ts';
-import { describeObject, FIELD_MANAGER, hashOf, isRecord, isSubset, type KubeObject, type ManagedFieldsEntry } from '../../kube/objects.ts';
+import {
+  describeObject,
+  FIELD_MANAGER,
+  hashOf,
+  isRecord,
+  isSubset,
+  type KubeObject,
+  type ManagedFieldsEntry,
+} from '../../kube/objects.ts';
 import type { ManifestWork } from '../shared/ocm.ts';
 import type { ObservabilityContext } from './context.ts';
 import { GO_OPERATOR } from './names.ts';
@@ -24,15 +32,12 @@ export interface Rival extends Writer {
   namespace: string;
 }
 
-/** An edit with kubectl is a person's, and is repaired like any other drift. */
-const isProgram = ({ manager, subresource }: ManagedFieldsEntry): boolean =>
-  !subresource && manager !== FIELD_MANAGER && !manager.startsWith('kubectl');
-
 function latestWriter(object: KubeObject, counts: (entry: ManagedFieldsEntry) => boolean): Writer | undefined {
-  const latest = (object.metadata.managedFields ?? [])
-    .filter((entry) => isProgram(entry) && counts(entry))
-    .sort((a, b) => Date.parse(b.time ?? '') - Date.parse(a.time ?? ''))[0];
-  return latest && { manager: latest.manager, object: describeObject(object) };
+  const manager = (object.metadata.managedFields ?? [])
+    .filter((entry) => !entry.subresource && entry.manager !== FIELD_MANAGER && counts(entry))
+    .sort((a, b) => Date.parse(b.time ?? '') - Date.parse(a.time ?? ''))[0]?.manager;
+  // An edit with kubectl is a person's, and is repaired like any other drift.
+  return manager && !manager.startsWith('kubectl') ? { manager, object: describeObject(object) } : undefined;
 }
 
 function ownsManifests({ fieldsV1 }: ManagedFieldsEntry): boolean {
@@ -47,7 +52,11 @@ export function writerOfWork(work: ManifestWork | undefined): Writer | undefined
 }
 
 /** Other managers keep a share in an applied object's fields, so only content that differs from ours counts. */
-export async function writerOfApplied(hub: KubeClient, wanted: KubeObject, live?: KubeObject): Promise<Writer | undefined> {
+export async function writerOfApplied(
+  hub: KubeClient,
+  wanted: KubeObject,
+  live?: KubeObject,
+): Promise<Writer | undefined> {
   const writer = live && latestWriter(live, () => true);
   if (!writer) return undefined;
   const applied = live.metadata.annotations?.[APPLIED_HASH_ANNOTATION];

@@ -29,10 +29,14 @@ export function owned<T extends KubeObject>(object: T): T {
 
 export function refuseUnlessOwned(live: KubeObject): void {
   if (isOwned(live)) return;
-  throw new Problem('Object belongs to someone else', `${describeObject(live)} exists without label ${OWNED_SELECTOR}`, {
-    blockedBy: describeObject(live),
-    nextAction: 'Delete it, or give it that label to let Fleetwright take it over.',
-  });
+  throw new Problem(
+    'Object belongs to someone else',
+    `${describeObject(live)} exists without label ${OWNED_SELECTOR}`,
+    {
+      blockedBy: describeObject(live),
+      nextAction: 'Delete it, or give it that label to let Fleetwright take it over.',
+    },
+  );
 }
 
 export function isHubItself(cluster: ManagedCluster): boolean {
@@ -40,13 +44,21 @@ export function isHubItself(cluster: ManagedCluster): boolean {
 }
 
 /** An agent can edit the references in its own cluster's objects, and must not get at another's credentials that way. */
-export async function refuseOtherClustersObject(hub: KubeClient, cluster: string, reference: KubeObject): Promise<void> {
+export async function refuseOtherClustersObject(
+  hub: KubeClient,
+  cluster: string,
+  reference: KubeObject,
+): Promise<void> {
   const { namespace = HUB_NAMESPACE } = reference.metadata;
   if (namespace === cluster || namespace === HUB_NAMESPACE || !(await hub.get(ManagedCluster.named(namespace)))) return;
-  throw new Problem('Reference to another cluster', `${describeObject(reference)} is in the namespace of another cluster`, {
-    blockedBy: describeObject(reference),
-    nextAction: `Keep it in ${cluster}, or in a namespace that is no cluster's, and refer to it there.`,
-  });
+  throw new Problem(
+    'Reference to another cluster',
+    `${describeObject(reference)} is in the namespace of another cluster`,
+    {
+      blockedBy: describeObject(reference),
+      nextAction: `Keep it in ${cluster}, or in a namespace that is no cluster's, and refer to it there.`,
+    },
+  );
 }
 
 /** If some of `objects` came from a backup a short while ago: until when the rest of that backup is waited for. */

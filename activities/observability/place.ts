@@ -14,7 +14,14 @@ import { clusterIntent, type Held, type Removal } from './intent.ts';
 import { ObservabilityAddon, type AddOn } from './kinds.ts';
 import { flavourOf, renderClusterManifests, type Flavour } from './manifests.ts';
 import { readRegistries } from './mirrors.ts';
-import { ADDON_NAME, ADDON_NAME_LABEL, AGENT_FINALIZER, AGENT_RESOURCE_NAME, MANUAL_INSTALL_ANNOTATION, workNameOf } from './names.ts';
+import {
+  ADDON_NAME,
+  ADDON_NAME_LABEL,
+  AGENT_FINALIZER,
+  AGENT_RESOURCE_NAME,
+  MANUAL_INSTALL_ANNOTATION,
+  workNameOf,
+} from './names.ts';
 import { asRival, noteTakeover, writerOfWork, type Rival } from './other-writers.ts';
 import { deleteAll, owned, OWNED_LABELS, refuseUnlessOwned } from './ownership.ts';
 import { deploymentConfigFor, register, updateAddOnStatus } from './registration.ts';
@@ -49,7 +56,11 @@ export type Placement =
   | { state: 'workMissing' };
 
 /** The agent writes its status here. Undefined if the cluster's namespace does not exist yet. */
-async function ensureResource(hub: KubeClient, namespace: string, live?: ObservabilityAddon): Promise<ObservabilityAddon | undefined> {
+async function ensureResource(
+  hub: KubeClient,
+  namespace: string,
+  live?: ObservabilityAddon,
+): Promise<ObservabilityAddon | undefined> {
   if (live) {
     refuseUnlessOwned(live);
     const changes = isDeleting(live) ? { removeFinalizers: [AGENT_FINALIZER] } : { labels: OWNED_LABELS };
@@ -68,12 +79,18 @@ async function ensureResource(hub: KubeClient, namespace: string, live?: Observa
 async function findUnsigned(hub: KubeClient, cluster: string, addOn: AddOn): Promise<Placed['unsigned']> {
   if (!addOn.status?.registrations?.length) return { isRegistered: false, object: describeObject(addOn) };
   const labelSelector = `${ADDON_REQUESTS_SELECTOR},${CLUSTER_NAME_LABEL}=${cluster}`;
-  const request = (await hub.list(CertificateSigningRequest, { labelSelector })).find(({ status }) => !status?.certificate);
+  const request = (await hub.list(CertificateSigningRequest, { labelSelector })).find(
+    ({ status }) => !status?.certificate,
+  );
   return request && { isRegistered: true, object: describeObject(request) };
 }
 
 /** Brings one cluster's objects in line with the published inputs. Without `mayCreateWork`, a missing work stays so. */
-export async function placeAddon(context: ObservabilityContext, name: string, mayCreateWork: boolean): Promise<Placement> {
+export async function placeAddon(
+  context: ObservabilityContext,
+  name: string,
+  mayCreateWork: boolean,
+): Promise<Placement> {
   const { hub, config } = context;
   const intent = await clusterIntent(context, name);
   if (intent.state !== 'wanted') return intent;
@@ -101,7 +118,9 @@ export async function placeAddon(context: ObservabilityContext, name: string, ma
   const resource = await ensureResource(hub, name, live.resource);
   if (!resource) return { state: 'waiting', for: 'namespace' };
   const { addOn, annotations } = await register(context, { cluster: name, namespace: name }, live);
-  const reference = ManifestWork.named(workNameOf(name), name, { annotations: { ...annotations, [POSTPONE_DELETE_ANNOTATION]: '' } });
+  const reference = ManifestWork.named(workNameOf(name), name, {
+    annotations: { ...annotations, [POSTPONE_DELETE_ANNOTATION]: '' },
+  });
   const { object: work, change } = await putWork(hub, owned({ ...reference, spec: { workload: { manifests } } }), {
     live: live.work ?? null,
     guard: refuseUnlessOwned,

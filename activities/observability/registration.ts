@@ -11,8 +11,23 @@ import type { ObservabilityContext, Published } from './context.ts';
 import { ownConfigOf, readDeploymentConfig, type DeploymentConfig } from './deployment-config.ts';
 import { ADDON_META } from './global-objects.ts';
 import { crdNameOf, ObservabilityAddon, type AddOn } from './kinds.ts';
-import { ADDON_NAME, AGENT_RESOURCE_NAME, REPORTING_BINDING, REPORTING_ROLE, SETTINGS_BINDING_SUFFIX, SETTINGS_ROLE } from './names.ts';
-import { deleteAll, isOwned, owned, OWNED_LABELS, PLACED_WITH_ANNOTATION, refuseOtherClustersObject, refuseUnlessOwned } from './ownership.ts';
+import {
+  ADDON_NAME,
+  AGENT_RESOURCE_NAME,
+  REPORTING_BINDING,
+  REPORTING_ROLE,
+  SETTINGS_BINDING_SUFFIX,
+  SETTINGS_ROLE,
+} from './names.ts';
+import {
+  deleteAll,
+  isOwned,
+  owned,
+  OWNED_LABELS,
+  PLACED_WITH_ANNOTATION,
+  refuseOtherClustersObject,
+  refuseUnlessOwned,
+} from './ownership.ts';
 
 /** The objects that make an agent known to the hub, and let it in. */
 export interface Registration {
@@ -21,7 +36,8 @@ export interface Registration {
   addOn?: AddOn;
 }
 
-const settingsBindingOf = (namespace: string): KubeObject => ClusterRoleBinding.named(namespace + SETTINGS_BINDING_SUFFIX);
+const settingsBindingOf = (namespace: string): KubeObject =>
+  ClusterRoleBinding.named(namespace + SETTINGS_BINDING_SUFFIX);
 
 export async function readRegistration(hub: KubeClient, namespace: string): Promise<Registration> {
   const [settingsBinding, reportingBinding, addOn] = await Promise.all([
@@ -50,7 +66,10 @@ export async function register(
   // One that a user made stays theirs, and outlasts a removal.
   if (addOn && isOwned(addOn)) addOn = await editMetadata(hub, addOn, { labels: OWNED_LABELS, annotations });
   addOn ??= await hub.create<AddOn>(
-    owned({ ...ManagedClusterAddOn.named(ADDON_NAME, namespace, { annotations }), spec: { installNamespace: config.agentNamespace } }),
+    owned({
+      ...ManagedClusterAddOn.named(ADDON_NAME, namespace, { annotations }),
+      spec: { installNamespace: config.agentNamespace },
+    }),
   );
   return { addOn, annotations };
 }

@@ -41,7 +41,9 @@ async function survey(context: ObservabilityContext, name: string, { reason }: R
   const footprint = await readFootprint(context.hub, name);
   return {
     removable: narrowed(footprint, counts),
-    kept: objectsOf(footprint).filter((object) => !counts(object)).map(describeObject),
+    kept: objectsOf(footprint)
+      .filter((object) => !counts(object))
+      .map(describeObject),
   };
 }
 
@@ -88,7 +90,10 @@ export function withdrawAddon(context: ObservabilityContext, name: string): Prom
 }
 
 /** Removes the agent's finalizer, and no one else's. */
-export function releaseAgentFinalizer(context: ObservabilityContext, name: string): Promise<{ held?: Lingering } | null> {
+export function releaseAgentFinalizer(
+  context: ObservabilityContext,
+  name: string,
+): Promise<{ held?: Lingering } | null> {
   return removalStep(context, name, async ({ removable: { resource } }) => {
     const released = resource && (await editMetadata(context.hub, resource, { removeFinalizers: [AGENT_FINALIZER] }));
     return { held: released?.metadata.finalizers?.length ? lingering(context, released) : undefined };
@@ -101,7 +106,9 @@ export function removeAddon(context: ObservabilityContext, name: string): Promis
   return removalStep(context, name, async ({ removable, kept }, removal) => {
     if (removable.resource) return null;
     const works = [removable.work, ...removable.strays].filter((work) => work !== undefined);
-    await Promise.all(works.map((work) => editMetadata(hub, work, { annotations: { [POSTPONE_DELETE_ANNOTATION]: null } })));
+    await Promise.all(
+      works.map((work) => editMetadata(hub, work, { annotations: { [POSTPONE_DELETE_ANNOTATION]: null } })),
+    );
     await unregister(hub, removable, works);
     const [left] = objectsOf((await survey(context, name, removal)).removable);
     return { lingering: lingering(context, left), kept };

@@ -20,7 +20,12 @@ export function requiredText(reason: string, reference: Secret, secret: Secret |
   throw missing(reason, reference, secret && `key ${key}`);
 }
 
-export async function readCertificate(hub: KubeClient, reason: string, name: string, namespace: string): Promise<string> {
+export async function readCertificate(
+  hub: KubeClient,
+  reason: string,
+  name: string,
+  namespace: string,
+): Promise<string> {
   const reference = Secret.named(name, namespace);
   return requiredText(reason, reference, await hub.get(reference), 'tls.crt');
 }

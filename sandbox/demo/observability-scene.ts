@@ -1,5 +1,9 @@
 import { FAMILY, GLOBAL_KEY, HUB_KEY } from '../../activities/observability/names.ts';
-import { OBSERVABILITY_CRDS, standInForObservabilityAgent, supplyObservabilityInputs } from '../stand-ins/observability.ts';
+import {
+  OBSERVABILITY_CRDS,
+  standInForObservabilityAgent,
+  supplyObservabilityInputs,
+} from '../stand-ins/observability.ts';
 import type { Scene } from './scene.ts';
 
 /** Each cluster gets the add-on in its own flavour as soon as it has joined, and the hub gets its own agent. */
@@ -12,5 +16,6 @@ export const observabilityScene: Scene = {
     for (const { name, client } of clusters) standInForObservabilityAgent(hub.client, name, client, signal);
   },
 
-  play: ({ clusters, reach }) => reach([GLOBAL_KEY, HUB_KEY, ...clusters.map(({ name }) => name)].map((key) => `${FAMILY}:${key}`)),
+  play: ({ clusters, reach }) =>
+    reach([GLOBAL_KEY, HUB_KEY, ...clusters.map(({ name }) => name)].map((key) => `${FAMILY}:${key}`)),
 };

@@ -1,5 +1,20 @@
-import { AddOnDeploymentConfig, ClusterManagementAddOn, MultiClusterObservability, ObservabilityAddon, Service } from '../../activities/observability/kinds.ts';
-import { AGENT_FINALIZER, AGENT_RESOURCE_NAME, ALERTMANAGER_ACCESSOR, ALLOWLIST, CLIENT_CA, HUB_NAMESPACE, SERVER_CA, THANOS_SERVICE } from '../../activities/observability/names.ts';
+import {
+  AddOnDeploymentConfig,
+  ClusterManagementAddOn,
+  MultiClusterObservability,
+  ObservabilityAddon,
+  Service,
+} from '../../activities/observability/kinds.ts';
+import {
+  AGENT_FINALIZER,
+  AGENT_RESOURCE_NAME,
+  ALERTMANAGER_ACCESSOR,
+  ALLOWLIST,
+  CLIENT_CA,
+  HUB_NAMESPACE,
+  SERVER_CA,
+  THANOS_SERVICE,
+} from '../../activities/observability/names.ts';
 import { renderPullSecret } from '../../activities/shared/pull-secret.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { setConditions } from '../../kube/conditions.ts';
@@ -10,7 +25,12 @@ import { isDeleting, toBase64, type KubeObject } from '../../kube/objects.ts';
 import { newAuthority, type KeyPair } from '../pki.ts';
 import { control } from './controller.ts';
 
-export const OBSERVABILITY_CRDS = [MultiClusterObservability, ObservabilityAddon, ClusterManagementAddOn, AddOnDeploymentConfig].map((kind) => minimalCrd(kind));
+export const OBSERVABILITY_CRDS = [
+  MultiClusterObservability,
+  ObservabilityAddon,
+  ClusterManagementAddOn,
+  AddOnDeploymentConfig,
+].map((kind) => minimalCrd(kind));
 
 export const SAMPLE_SETTINGS = {
   ...MultiClusterObservability.named('observability'),
@@ -25,7 +45,10 @@ export function keyPairSecret(name: string, { cert, key }: KeyPair, namespace = 
 }
 
 /** A stand-in for what the Go operator supplies beside the add-on. No Thanos stands behind the Service. */
-export async function supplyObservabilityInputs(hub: KubeClient, settings: KubeObject | null = SAMPLE_SETTINGS): Promise<void> {
+export async function supplyObservabilityInputs(
+  hub: KubeClient,
+  settings: KubeObject | null = SAMPLE_SETTINGS,
+): Promise<void> {
   const serverCa = await newAuthority('metrics-server-ca');
   await hub.create(Namespace.named(HUB_NAMESPACE));
   const inputs: KubeObject[] = [
@@ -48,7 +71,12 @@ export async function supplyObservabilityInputs(hub: KubeClient, settings: KubeO
 }
 
 /** A stand-in for the add-on's agent. It holds the finalizer and reports while the cluster has its ObservabilityAddon. */
-export function standInForObservabilityAgent(hub: KubeClient, name: string, cluster: KubeClient, signal: AbortSignal): void {
+export function standInForObservabilityAgent(
+  hub: KubeClient,
+  name: string,
+  cluster: KubeClient,
+  signal: AbortSignal,
+): void {
   let turn: Promise<unknown> = Promise.resolve();
   const report = async (): Promise<undefined> => {
     const onHub = await hub.get(ObservabilityAddon.named(AGENT_RESOURCE_NAME, name));
@@ -57,7 +85,12 @@ export function standInForObservabilityAgent(hub: KubeClient, name: string, clus
     if (local.length === 0) await editMetadata(hub, onHub, { removeFinalizers: [AGENT_FINALIZER] });
     if (local.length === 0 || isDeleting(onHub)) return;
     await editMetadata(hub, onHub, { addFinalizers: [AGENT_FINALIZER] });
-    await setConditions(hub, onHub, { type: 'Available', status: 'True', reason: 'Available', message: 'The stand-in agent sends no metrics' });
+    await setConditions(hub, onHub, {
+      type: 'Available',
+      status: 'True',
+      reason: 'Available',
+      message: 'The stand-in agent sends no metrics',
+    });
   };
   const sync = (): Promise<undefined> => {
     const next = turn.then(report, report);

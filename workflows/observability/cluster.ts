@@ -59,5 +59,7 @@ async function takeOff(name: string, { reason, force }: Removal, memory: Cluster
 
   const rest = await hubStep<Activities>('Delete the work, the add-on and its bindings').removeAddon(name);
   if (!rest) return startOver();
-  return rest.lingering ? awaitingFinalizers(reason, rest.lingering) : removed(name, reason, rest.kept, memory.cleanupSkipped);
+  return rest.lingering
+    ? awaitingFinalizers(reason, rest.lingering)
+    : removed(name, reason, rest.kept, memory.cleanupSkipped);
 }

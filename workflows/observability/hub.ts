@@ -50,5 +50,7 @@ async function tearDown(reason: Unwanted): Promise<Outcome> {
   if (!result) return startOver();
   if (result.state === 'restoring') return restoring(result.until);
   // Not every kind that can linger here is watched.
-  return result.lingering ? { ...awaitingFinalizers(reason, result.lingering), retry: true } : removed(KEY, reason, result.kept);
+  return result.lingering
+    ? { ...awaitingFinalizers(reason, result.lingering), retry: true }
+    : removed(KEY, reason, result.kept);
 }

@@ -5,8 +5,10 @@ import { finished, timerAt, type Outcome } from '../outcome.ts';
 
 type Wording = Omit<Report, 'health' | 'phase'>;
 
-const CHECK_AGENT = "Check the pods in the add-on's namespace on the cluster: their images, and whether they reach the hub.";
-const SIGN = "Fleetwright does not sign the add-on's CSRs. Run the observability operator's signer, or one of your own.";
+const CHECK_AGENT =
+  "Check the pods in the add-on's namespace on the cluster: their images, and whether they reach the hub.";
+const SIGN =
+  "Fleetwright does not sign the add-on's CSRs. Run the observability operator's signer, or one of your own.";
 
 export const NOT_SELECTED = finished('NotSelected', 'The cluster is outside clusterSelector');
 export const MANUAL = finished('Disabled', "The cluster's annotation disables automatic installation");
@@ -38,8 +40,10 @@ export function waiting(name: string, wait: Wait): Outcome {
 
 function agentWait({ work, isDelivered, applyFailure, agent, unsigned }: Placed): Wording {
   const delivery = { step: 'Waiting for the work agent to apply the work', blockedBy: work };
-  if (applyFailure) return { ...delivery, cause: 'Work not applied', message: applyFailure, nextAction: "Check the work's status." };
-  if (!isDelivered && !agent) return { ...delivery, cause: 'Work not picked up', nextAction: 'Check that the cluster is available.' };
+  if (applyFailure)
+    return { ...delivery, cause: 'Work not applied', message: applyFailure, nextAction: "Check the work's status." };
+  if (!isDelivered && !agent)
+    return { ...delivery, cause: 'Work not picked up', nextAction: 'Check that the cluster is available.' };
 
   const step = "Waiting for the add-on's agent to report";
   if (!unsigned) return { step, cause: 'Agent not running', message: agent?.message, nextAction: CHECK_AGENT };
@@ -64,14 +68,20 @@ export function placed(found: Placed): Outcome {
   return { report: { health: 'Stuck', step: 'Waiting for the agent to recover', ...common, ...trouble } };
 }
 
-const STANDING_BACK = { health: 'Stuck', phase: 'Contested', step: 'Leaving the objects to the other writer', cause: 'Another writer is active' } as const;
+const STANDING_BACK = {
+  health: 'Stuck',
+  phase: 'Contested',
+  step: 'Leaving the objects to the other writer',
+  cause: 'Another writer is active',
+} as const;
 
 export function contested({ manager, object, operator, namespace }: Rival): Outcome {
   const retake = `kubectl -n ${namespace} annotate managedclusteraddon observability-controller fleetwright.io/taken-from-`;
   const advice = operator
     ? {
         message: `${object} was last written by ${manager}, and ${operator} is running.`,
-        nextAction: 'Stop or pause that operator as docs/observability.md describes, or take the cluster out of clusterSelector.',
+        nextAction:
+          'Stop or pause that operator as docs/observability.md describes, or take the cluster out of clusterSelector.',
       }
     : {
         message: `${manager} has overwritten ${object} again after Fleetwright replaced its version.`,

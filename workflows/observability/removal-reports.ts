@@ -62,10 +62,13 @@ export function removed(key: string, reason: Unwanted, kept: string[], cleanupSk
       phase: phases[reason] ?? 'Disabled',
       step: 'The add-on is not placed',
       message: REASONS[reason],
-      nextAction: reason === 'optedOut' ? `None. To place it again: fleetwright resume observability:${key}` : undefined,
+      nextAction:
+        reason === 'optedOut' ? `None. To place it again: fleetwright resume observability:${key}` : undefined,
       facts: {
         notOursToRemove: kept,
-        leftBehind: cleanupSkipped ? "The agent did not confirm its cleanup, so its collector's RBAC and monitoring settings may remain." : undefined,
+        leftBehind: cleanupSkipped
+          ? "The agent did not confirm its cleanup, so its collector's RBAC and monitoring settings may remain."
+          : undefined,
       },
     },
   };
