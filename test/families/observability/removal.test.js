@@ -211,12 +211,12 @@ describe('after downtime', () => {
 
     const backup = await Promise.all(footprintOf('restored').map((reference) => world.hub.get(reference)));
     await remove(SETTINGS);
-    for (const {
-      metadata: { uid, resourceVersion, managedFields, ...metadata },
-      ...object
-    } of backup) {
-      await world.hub.delete({ ...object, metadata: { ...metadata, uid } });
-      await world.hub.create({ ...object, metadata });
+    for (const object of backup) {
+      await world.hub.delete(object);
+      await world.hub.create({
+        ...object,
+        metadata: { ...object.metadata, uid: undefined, resourceVersion: undefined },
+      });
     }
     await run({ observability: { cleanupTimeout: '2s' } });
   });
