@@ -89,7 +89,12 @@ function clusterTriggers(dependencies: Dependencies, control: WatchControl): Tri
       concerns: () => [GLOBAL_KEY],
     }),
     trigger({ kind: Namespace, metadataOnly: true, concerns: ({ metadata }) => [metadata.name], inputs: () => null }),
-    trigger({ kind: Secret, metadataOnly: true, concerns: (secret) => pullSecrets.usersOf(objectKey(secret)) }),
+    trigger({
+      kind: Secret,
+      metadataOnly: true,
+      forgetsFormerUsers: true,
+      concerns: (secret) => pullSecrets.usersOf(objectKey(secret)),
+    }),
     trigger<AddOn>({
       kind: ManagedClusterAddOn,
       fieldSelector: `metadata.name=${ADDON_NAME}`,
@@ -100,6 +105,7 @@ function clusterTriggers(dependencies: Dependencies, control: WatchControl): Tri
     }),
     trigger({
       kind: AddOnDeploymentConfig,
+      forgetsFormerUsers: true,
       concerns: (config) => onlyServed(configs.usersOf(objectKey(config))),
       inputs: ({ spec }) => spec,
     }),
@@ -109,6 +115,7 @@ function clusterTriggers(dependencies: Dependencies, control: WatchControl): Tri
       labelSelector: `${STATE_GROUP_LABEL}=${FAMILY}`,
       metadataOnly: true,
       wakesOnOwnWrites: true,
+      forgetsFormerUsers: true,
       concerns: (record) =>
         [...served].filter((key) => stateKeyOf(record) !== DEFAULT_CONFIG_RECORD || !configs.has(key)),
       observe(_record, isDeleted) {
