@@ -7,6 +7,7 @@ import { useWorld } from '../support/world.js';
 
 const ALLOWLIST = 'observability-metrics-allowlist';
 const MAIN = 'metrics_list.yaml';
+const USER_WORKLOAD = 'uwl_metrics_list.yaml';
 const OPENSHIFT_3 = 'ocp311_metrics_list.yaml';
 
 const sample = async (name) => (await upstreamManifests('observability', `${name}.yaml`))[0];
@@ -44,7 +45,7 @@ test('the minimal sample gives the default collector and the shipped lists', asy
       names: [...new Set(expected.names)],
     });
   }
-  expect(listIn(manifests, 'uwl_metrics_list.yaml').names).toEqual([]);
+  expect(listIn(manifests, USER_WORKLOAD).names).toEqual(parseYaml(shipped.data[USER_WORKLOAD], USER_WORKLOAD).names);
 });
 
 test('the custom allowlist sample adds one name, and removes two names and a match', async () => {
