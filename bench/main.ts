@@ -5,11 +5,13 @@ import { untilInterrupted } from '../starters/cli/lifetime.ts';
 import { note, print, table } from '../starters/cli/terminal.ts';
 import { importBenchmark } from './import.ts';
 import { hubInstallBenchmark } from './hub-install.ts';
+import { observabilityBenchmark } from './observability.ts';
 import type { Benchmark, BenchOptions, Figures } from './measure.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   import: importBenchmark,
   'hub-install': hubInstallBenchmark,
+  observability: observabilityBenchmark,
 };
 
 function medians(runs: Figures[]): Figures {

@@ -1,3 +1,4 @@
 export { importCluster } from './import.ts';
 export { electLeader } from './leader.ts';
 export { installHub } from './hub-install.ts';
+export { placeObservability } from './observability.ts';
