@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import PQueue from 'p-queue';
+import type { KubeClient } from '../../kube/client.ts';
+import { describeChanges } from '../../kube/diff.ts';
+import { describeObject, type KubeObject } from '../../kube/objects.ts';
+import { inDependencyOrder } from '../../kube/order.ts';
+import { Problem } from '../../kube/problem.ts';
+import type { ProviderContext } from './context.ts';
+import { converge, type Converged } from './converge.ts';
+import { identityOf, isCertManagerObject, isCrd, isDeployment, isNamespace } from './names.ts';
+import { CONCURRENCY, listOwned, type Claim } from './ownership.ts';
+import { waitOf } from './readiness.ts';
+import type { Stage } from './record.ts';
+
+/** A new CRD is usually established within moments. One that is not wakes the workflow when it is. */
+const ESTABLISH_CHECKS_MS = [20, 100, 300];
+
+export interface StageResult {
+  failures: Problem[];
+  waits: Problem[];
+  written: Converged[];
+}
+
+export function stageOf(object: KubeObject): Stage {
+  if (isCrd(object) || isNamespace(object)) return 'crds';
+  return isDeployment(object) ? 'deployments' : 'objects';
+}
+
+/** Certificates take time to issue, and no pod starts without its own, so they lead. */
+function groupsOf(objects: KubeObject[]): KubeObject[][] {
+  const others = objects.filter((object) => !isCertManagerObject(object));
+  return [objects.filter(isCertManagerObject), ...inDependencyOrder(others)];
+}
+
+async function afterEstablishing(hub: KubeClient, applied: KubeObject): Promise<KubeObject> {
+  let live = applied;
+  for (const delayMs of ESTABLISH_CHECKS_MS) {
+    if (!waitOf(live)) break;
+    await sleep(delayMs);
+    live = (await hub.get(applied)) ?? live;
+  }
+  return live;
+}
+
+/** Applies one stage's objects, each despite the failures of others. Those unchanged since last time cost no request. */
+export async function applyStage(
+  { hub, verified }: ProviderContext,
+  claim: Claim,
+  revision: string,
+  objects: KubeObject[],
+): Promise<StageResult> {
+  const owned = await listOwned(hub, claim.key, objects);
+  const markOf = (live?: KubeObject): string => [revision, live?.metadata.uid, live?.metadata.resourceVersion].join();
+  const queue = new PQueue({ concurrency: CONCURRENCY });
+  const result: StageResult = { failures: [], waits: [], written: [] };
+
+  async function settle(object: KubeObject): Promise<{ wait?: Problem; failure?: Problem }> {
+    const identity = identityOf(object);
+    if (verified.get(identity) === markOf(owned.get(identity))) return {};
+    try {
+      const { before, after } = await queue.add(() => converge(hub, claim, object));
+      if (before?.metadata.resourceVersion !== after.metadata.resourceVersion) result.written.push({ before, after });
+      const live = isCrd(after) ? await afterEstablishing(hub, after) : after;
+      const wait = waitOf(live);
+      if (!wait && describeChanges(after, live).length === 0) verified.set(identity, markOf(live));
+      return { wait };
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      return {
+        failure: new Problem(error.reason, error.message, { blockedBy: describeObject(object), ...error.advice }),
+      };
+    }
+  }
+
+  for (const group of groupsOf(objects)) {
+    for (const { wait, failure } of await Promise.all(group.map(settle))) {
+      if (wait) result.waits.push(wait);
+      if (failure) result.failures.push(failure);
+    }
+  }
+  return result;
+}

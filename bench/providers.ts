@@ -1,0 +1,118 @@
+import { execFile } from 'node:child_process';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import PQueue from 'p-queue';
+import which from 'which';
+import { providersConfigSchema } from '../activities/providers/config.ts';
+import { CORE, DEFAULT_NAMESPACE, type Provider } from '../activities/providers/names.ts';
+import { render } from '../activities/providers/render.ts';
+import { packComponents, unpackComponents } from '../activities/providers/transport.ts';
+import { KubeClient } from '../kube/client.ts';
+import { renderKubeconfig } from '../kube/kubeconfig.ts';
+import { ConfigMap, Deployment, Namespace } from '../kube/kinds.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { auditedRequests } from '../sandbox/audit.ts';
+import type { SandboxCluster } from '../sandbox/cluster.ts';
+import { componentsOf, sampleProvider } from '../sandbox/demo/sample-provider.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { standInForDeployments } from '../sandbox/stand-ins/deployments.ts';
+import { upstreamManifests } from '../sandbox/upstream.ts';
+import { storeTransport, transportOf } from '../starters/operations/load-release.ts';
+import { MEASURED_USER, prepareFleetwright, untilCount, type Benchmark, type Figures } from './measure.ts';
+
+const RELEASE_FILE = 'infrastructure-aws-v2.9.2.zstd.configmap.yaml';
+const AWS: Provider = { type: 'infrastructure', name: 'aws' };
+const IMAGES = { 'aws-cluster-api-controllers': 'registry.example/aws:1' };
+const CONFIG = { platform: 'AWS', images: IMAGES };
+const EDITION_ANNOTATION = 'bench.fleetwright.io/edition';
+const SETTLE_MS = 3000;
+
+interface Edition {
+  name: string;
+  configMap: ConfigMap;
+  objects: KubeObject[];
+}
+
+/** Prepares an edition, untimed, and returns what rolls it out. */
+type Installer = (edition: Edition) => Promise<() => Promise<unknown>>;
+type Contender = (sandbox: Sandbox, hub: SandboxCluster) => Promise<Installer>;
+
+/** The real AWS release. Between editions, every object's annotations and every CRD's schema differ. */
+async function editionOf(name: string): Promise<Edition> {
+  const [original] = (await upstreamManifests('providers', RELEASE_FILE)) as [ConfigMap];
+  const components = unpackComponents(original)
+    .replace(/^metadata:\n {2}annotations:\n/gm, `$&    ${EDITION_ANNOTATION}: ${name}\n`)
+    .replace(/openAPIV3Schema:\n( +)/g, `$&title: ${name}\n$1`);
+  const empty = ConfigMap.named(AWS.name, DEFAULT_NAMESPACE, { labels: original.metadata.labels });
+  const configMap = packComponents(empty, components, RELEASE_FILE);
+  const values = { variables: new Map<string, string>(), secretNames: [], images: new Map(Object.entries(IMAGES)) };
+  const { objects, problems } = await render(AWS, [configMap], values, providersConfigSchema.parse(CONFIG));
+  if (problems[0]) throw problems[0];
+  return { name, configMap, objects };
+}
+
+/** Each time runs until every object is written. Fleetwright's starts at the write of the ConfigMap. */
+async function measure(sandbox: Sandbox, contender: Contender): Promise<Figures> {
+  const hub = await sandbox.addCluster('hub', { controllers: false, auditedUsers: [MEASURED_USER] });
+  await hub.client.create(Namespace.named(DEFAULT_NAMESPACE));
+  const standIn = new AbortController();
+  sandbox.own(() => standIn.abort());
+  standInForDeployments(hub.client, standIn.signal);
+  const prepare = await contender(sandbox, hub);
+
+  const figures: Figures = {};
+  for (const name of ['install', 'upgrade']) {
+    const run = await prepare(await editionOf(name));
+    await sleep(SETTLE_MS);
+    const before = (await auditedRequests(hub)).length;
+    const startedAt = performance.now();
+    await run();
+    figures[`${name}, seconds`] = (performance.now() - startedAt) / 1000;
+    figures[`${name}, requests`] = (await auditedRequests(hub)).length - before;
+  }
+  return figures;
+}
+
+const fleetwright: Contender = async (sandbox, hub) => {
+  const core = { components: componentsOf(sampleProvider(CORE, 'v1.0.0')), source: 'core' };
+  await storeTransport(hub.client, await transportOf(core, DEFAULT_NAMESPACE), false);
+  const { crashed } = await (await prepareFleetwright(sandbox, hub, { providers: CONFIG }))();
+  await Promise.race([untilCount(hub.client, Deployment, 1, () => true), crashed]);
+  return ({ name, configMap }) => {
+    // The Deployment is written last, and only once the CRDs are established.
+    const isWritten = ({ metadata }: KubeObject): boolean => metadata.annotations?.[EDITION_ANNOTATION] === name;
+    const written = untilCount(hub.client, Deployment, 1, isWritten);
+    return Promise.resolve(() =>
+      Promise.race([Promise.all([hub.client.serverSideApply(configMap), written]), crashed]),
+    );
+  };
+};
+
+const bareApplies: Contender = async (sandbox, hub) => {
+  const client = KubeClient.connect(await hub.endpointFor(MEASURED_USER, ['system:masters']));
+  sandbox.own(() => client.close());
+  const queue = new PQueue({ concurrency: 32 });
+  return ({ objects }) =>
+    Promise.resolve(() => queue.addAll(objects.map((object) => () => client.serverSideApply(object))));
+};
+
+const kubectlApply: Contender = async (sandbox, hub) => {
+  const [kubeconfig, file] = [join(sandbox.directory, 'kubeconfig'), join(sandbox.directory, 'components.yaml')];
+  await writeFile(kubeconfig, renderKubeconfig(await hub.endpointFor(MEASURED_USER, ['system:masters'])));
+  const flags = ['--kubeconfig', kubeconfig, '--cache-dir', join(sandbox.directory, 'kubectl-cache')];
+  return async ({ objects }) => {
+    await writeFile(file, componentsOf(objects));
+    return () => promisify(execFile)('kubectl', [...flags, 'apply', '--server-side', '-f', file]);
+  };
+};
+
+/** It needs the real release, so FLEETWRIGHT_UPSTREAM must be set. kubectl takes part if it is on the PATH. */
+export const providersBenchmark: Benchmark = () => ({
+  Fleetwright: (sandbox) => measure(sandbox, fleetwright),
+  'Bare parallel applies': (sandbox) => measure(sandbox, bareApplies),
+  ...(which.sync('kubectl', { nothrow: true }) && {
+    'kubectl apply --server-side': (sandbox) => measure(sandbox, kubectlApply),
+  }),
+});
