@@ -13,6 +13,8 @@ export interface ProviderContext extends Dependencies {
   revisions: LRUCache<string, Contents>;
   /** By object identity: the revision, UID and resourceVersion at which it was found right and ready. */
   verified: LRUCache<string, string>;
+  /** By object identity: how often it has been repaired in the minute since the first time. */
+  repairCounts: LRUCache<string, number>;
 }
 
 export function createProviderContext(dependencies: Dependencies, config: ProvidersConfig): ProviderContext {
@@ -22,5 +24,6 @@ export function createProviderContext(dependencies: Dependencies, config: Provid
     renderings: new Map(),
     revisions: new LRUCache({ max: 16 }),
     verified: new LRUCache({ max: 10_000 }),
+    repairCounts: new LRUCache({ max: 10_000, ttl: 60_000, noUpdateTTL: true }),
   };
 }

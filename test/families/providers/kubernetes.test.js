@@ -240,6 +240,18 @@ describe('a provider with webhooks', () => {
   });
 });
 
+test('a fight with another writer is named instead of kept up', async () => {
+  const role = ClusterRole.named('kubeadm-manager');
+  for (let round = 0; round < 10; round++) {
+    await editByHand(world, role, ({ rules }) => rules.push(rule('', ['pods'], ['get'])));
+    await eventually(async () => expect((await world.hub.get(role)).rules).toHaveLength(1));
+  }
+  await editByHand(world, role, ({ rules }) => rules.push(rule('', ['pods'], ['get'])));
+
+  await world.reach(kubeadm.id, { cause: 'Another writer', blockedBy: 'ClusterRole kubeadm-manager' });
+  expect((await world.hub.get(role)).rules).toHaveLength(2);
+});
+
 describe('a release that cannot be installed', () => {
   const issuer = { ...Issuer.named('own', faulty.namespace), spec: { selfSigned: {} } };
 
