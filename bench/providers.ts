@@ -26,7 +26,7 @@ const RELEASE_FILE = 'infrastructure-aws-v2.9.2.zstd.configmap.yaml';
 const AWS: Provider = { type: 'infrastructure', name: 'aws' };
 const IMAGES = { 'aws-cluster-api-controllers': 'registry.example/aws:1' };
 const CONFIG = { platform: 'AWS', images: IMAGES };
-const EDITION_ANNOTATION = 'bench.fleetwright.io/edition';
+const EDITION_LABEL = 'bench.fleetwright.io/edition';
 const SETTLE_MS = 3000;
 
 interface Edition {
@@ -39,11 +39,11 @@ interface Edition {
 type Installer = (edition: Edition) => Promise<() => Promise<unknown>>;
 type Contender = (sandbox: Sandbox, hub: SandboxCluster) => Promise<Installer>;
 
-/** The real AWS release. Between editions, every object's annotations and every CRD's schema differ. */
+/** The real AWS release. Between editions, the objects' labels and every CRD's schema differ. */
 async function editionOf(name: string): Promise<Edition> {
   const [original] = (await upstreamManifests('providers', RELEASE_FILE)) as [ConfigMap];
   const components = unpackComponents(original)
-    .replace(/^metadata:\n {2}annotations:\n/gm, `$&    ${EDITION_ANNOTATION}: ${name}\n`)
+    .replace(/^ {2}labels:\n/gm, `$&    ${EDITION_LABEL}: ${name}\n`)
     .replace(/openAPIV3Schema:\n( +)/g, `$&title: ${name}\n$1`);
   const empty = ConfigMap.named(AWS.name, DEFAULT_NAMESPACE, { labels: original.metadata.labels });
   const configMap = packComponents(empty, components, RELEASE_FILE);
@@ -82,7 +82,7 @@ const fleetwright: Contender = async (sandbox, hub) => {
   await Promise.race([untilCount(hub.client, Deployment, 1, () => true), crashed]);
   return ({ name, configMap }) => {
     // The Deployment is written last, and only once the CRDs are established.
-    const isWritten = ({ metadata }: KubeObject): boolean => metadata.annotations?.[EDITION_ANNOTATION] === name;
+    const isWritten = ({ metadata }: KubeObject): boolean => metadata.labels?.[EDITION_LABEL] === name;
     const written = untilCount(hub.client, Deployment, 1, isWritten);
     return Promise.resolve(() =>
       Promise.race([Promise.all([hub.client.serverSideApply(configMap), written]), crashed]),

@@ -37,7 +37,10 @@ export async function loadProvider(file: string, options: LoadProviderOptions): 
   const { configMap, version, variables } = transport;
   const id = `${FAMILY}:${keyOf(transport.provider)}`;
   if (options.plan) return planProvider(id, options, configMap);
-  if (options.print) return printResult(options, configMap, () => stringify(configMap, { version: '1.1' }).trimEnd());
+  if (options.print) {
+    printResult(options, configMap, () => stringify(configMap, { version: '1.1' }).trimEnd());
+    return;
+  }
 
   await storeTransport(await connectHub(options), transport, options.replace ?? false);
   const stored = describeObject(configMap);

@@ -191,8 +191,8 @@ describe('a provider with webhooks', () => {
     ['the labels', service, ({ metadata }) => (metadata.labels = {})],
   ])('has %s put back after an edit by hand', async (_, reference, change) => {
     const content = async () => {
-      const { metadata, status: _status, ...fields } = await world.hub.get(reference);
-      return { ...fields, labels: metadata.labels, uid: metadata.uid };
+      const { metadata, ...fields } = await world.hub.get(reference);
+      return { ...fields, status: undefined, labels: metadata.labels, uid: metadata.uid };
     };
     const before = await content();
     await editByHand(world, reference, change);
