@@ -6,6 +6,12 @@ import { DEFAULT_NAMESPACE } from './names.ts';
 /** With its type in front, a name must fit a label value. */
 const MAX_NAME_LENGTH = 48;
 
+/** OpenShift's platform types. Any other would install nothing, and is more likely a slip. */
+const PLATFORMS = [
+  ...['AWS', 'GCP', 'OpenStack', 'PowerVS', 'BareMetal', 'Azure', 'VSphere', 'IBMCloud', 'Nutanix', 'KubeVirt'],
+  ...['AlibabaCloud', 'EquinixMetal', 'Libvirt', 'oVirt', 'External', 'None'],
+];
+
 export const namespaceSchema = z.string().refine(isDnsLabel, 'must be a namespace name');
 export const providerNameSchema = z
   .string()
@@ -18,7 +24,13 @@ const textSchema = z.string('must be text: put values such as true or 1.10 in qu
 
 export const providersConfigSchema = z.strictObject({
   namespace: namespaceSchema.default(DEFAULT_NAMESPACE),
-  platform: z.string().min(1).optional(),
+  platform: z
+    .string()
+    .refine(
+      (platform) => PLATFORMS.some((known) => known.toLowerCase() === platform.toLowerCase()),
+      `must be one of ${PLATFORMS.join(', ')}; name any other provider under infrastructure`,
+    )
+    .optional(),
   infrastructure: namesSchema,
   bootstrap: namesSchema,
   controlPlane: namesSchema,

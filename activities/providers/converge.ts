@@ -1,8 +1,8 @@
-import { apply, refuseIfDeleting } from '../../kube/apply.ts';
+import { APPLIED_HASH_ANNOTATION, apply, refuseIfDeleting } from '../../kube/apply.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { describeChanges } from '../../kube/diff.ts';
 import { editMetadata, retryOnConflict, type MapChanges, type MetadataChanges } from '../../kube/edit.ts';
-import { FIELD_MANAGER, isRecord, type KubeObject, type StringMap } from '../../kube/objects.ts';
+import { FIELD_MANAGER, hashOf, isRecord, type KubeObject, type StringMap } from '../../kube/objects.ts';
 import { clientConfigsOf } from './fields.ts';
 import { withInjectedFields } from './injected.ts';
 import { isCrd, isNamespace } from './names.ts';
@@ -60,24 +60,31 @@ async function replaceContent(hub: KubeClient, manifest: KubeObject, live: KubeO
   return isSame ? live : hub.replace(whole);
 }
 
+/**
+ * An apply that names an outdated version creates a missing object, and fails with 409 on one that exists. Unlike a
+ * create it needs no change of field ownership later, which for a CRD costs as much as the upgrade itself.
+ */
+function createByApply(hub: KubeClient, manifest: KubeObject): Promise<KubeObject> {
+  const annotations = { ...manifest.metadata.annotations, [APPLIED_HASH_ANNOTATION]: hashOf(manifest) };
+  return hub.serverSideApply({ ...manifest, metadata: { ...manifest.metadata, annotations, resourceVersion: '1' } });
+}
+
 /** Makes one object what the release says, and writes only on a difference. */
-export function converge(hub: KubeClient, claim: Claim, object: KubeObject): Promise<Converged> {
+export function converge(hub: KubeClient, claim: Claim, object: KubeObject, mayExist: boolean): Promise<Converged> {
   const { manifest, removals } = splitRemovals(object);
   const guard = (live: KubeObject): void => {
     const collision = collisionOf(claim, manifest, live);
     if (collision) throw collision;
   };
-  return retryOnConflict(async () => {
-    const before = await hub.get(manifest);
-    let live = before;
-    if (live) {
-      refuseIfDeleting(live);
-      // A Namespace is shared with whoever made it, and used as it is.
-      if (isNamespace(live) && !isOurs(claim, live)) return { before, after: live };
-      guard(live);
-      if (mayHaveForeignContent(manifest, live)) live = await replaceContent(hub, manifest, live);
-    }
-    const { object: applied } = await apply(hub, manifest, { live: live ?? null, guard });
+  return retryOnConflict(async (attempt) => {
+    const before = mayExist || attempt > 1 ? await hub.get(manifest) : undefined;
+    if (!before) return { after: await createByApply(hub, manifest) };
+    refuseIfDeleting(before);
+    // A Namespace is shared with whoever made it, and used as it is.
+    if (isNamespace(before) && !isOurs(claim, before)) return { before, after: before };
+    guard(before);
+    const live = mayHaveForeignContent(manifest, before) ? await replaceContent(hub, manifest, before) : before;
+    const { object: applied } = await apply(hub, manifest, { live, guard });
     return { before, after: (await editMetadata(hub, applied, removals)) ?? applied };
   });
 }

@@ -44,13 +44,13 @@ export async function preflight(
   const { hub, config } = context;
   const claim = { key, inventory: record.inventory, adopt: config.adopt };
   const isComplete = desired.problems.length === 0;
-  const objects = desired.objects.filter((object) => !desired.unserved.has(object) && !isNamespace(object));
+  const objects = desired.objects.filter((object) => !desired.unserved.has(object));
   const [owned, good] = await Promise.all([listOwned(hub, key, objects), loadRevision(context, key, record.good)]);
   const running = new Map(record.rollout ? [] : good?.objects.map((object) => [identityOf(object), object]));
 
   /** CRDs are large, so one of ours is fetched only if it could lose a version. */
   const needsLook = (object: KubeObject): boolean => {
-    if (!owned.has(identityOf(object))) return true;
+    if (!owned.has(identityOf(object))) return !isNamespace(object);
     const before = running.get(identityOf(object));
     return isCrd(object) && (!before || versionNamesOf(before).some((name) => !versionNamesOf(object).includes(name)));
   };

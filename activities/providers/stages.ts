@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import PQueue from 'p-queue';
 import type { KubeClient } from '../../kube/client.ts';
-import { describeChanges } from '../../kube/diff.ts';
 import { describeObject, type KubeObject } from '../../kube/objects.ts';
 import { inDependencyOrder } from '../../kube/order.ts';
 import { Problem } from '../../kube/problem.ts';
@@ -13,7 +13,7 @@ import { waitOf } from './readiness.ts';
 import type { Stage } from './record.ts';
 
 /** A new CRD is usually established within moments. One that is not wakes the workflow when it is. */
-const ESTABLISH_CHECKS_MS = [20, 100, 300];
+const ESTABLISH_CHECKS_MS = [10, 100, 300];
 
 export interface StageResult {
   failures: Problem[];
@@ -31,6 +31,14 @@ function groupsOf(objects: KubeObject[]): KubeObject[][] {
   const others = objects.filter((object) => !isCertManagerObject(object));
   return [objects.filter(isCertManagerObject), ...inDependencyOrder(others)];
 }
+
+/** What a change to a CRD's status leaves as it is. */
+const editsOf = ({ metadata }: KubeObject): unknown => [
+  metadata.uid,
+  metadata.generation,
+  metadata.labels,
+  metadata.annotations,
+];
 
 async function afterEstablishing(hub: KubeClient, applied: KubeObject): Promise<KubeObject> {
   let live = applied;
@@ -57,12 +65,17 @@ export async function applyStage(
   async function settle(object: KubeObject): Promise<{ wait?: Problem; failure?: Problem }> {
     const identity = identityOf(object);
     if (verified.get(identity) === markOf(owned.get(identity))) return {};
+    const mayExist =
+      owned.has(identity) ||
+      isNamespace(object) ||
+      claim.inventory.some((entry) => entry.metadata.uid && identityOf(entry) === identity);
     try {
-      const { before, after } = await queue.add(() => converge(hub, claim, object));
+      const { before, after } = await queue.add(() => converge(hub, claim, object, mayExist));
       if (before?.metadata.resourceVersion !== after.metadata.resourceVersion) result.written.push({ before, after });
+      if (isCrd(after)) await queue.onIdle();
       const live = isCrd(after) ? await afterEstablishing(hub, after) : after;
       const wait = waitOf(live);
-      if (!wait && describeChanges(after, live).length === 0) verified.set(identity, markOf(live));
+      if (!wait && isDeepStrictEqual(editsOf(after), editsOf(live))) verified.set(identity, markOf(live));
       return { wait };
     } catch (error) {
       if (!(error instanceof Problem)) throw error;

@@ -217,9 +217,10 @@ test('a Deployment that is Available on its old pods is not ready', () => {
     expect(waitAt(changes).reason).toBe('Deployment rolling out');
 });
 
-test('the example config is valid, and a variable that YAML would alter is refused', async () => {
+test('the example config is valid, and a mistyped platform or unquoted variable is refused', async () => {
   expect((await loadConfig('examples/providers.yaml')).families).toMatchObject([
     { config: { bootstrap: ['kubeadm'] } },
   ]);
+  expect(providersConfigSchema.safeParse({ platform: 'AWS.' }).error.message).toMatch(/must be one of/);
   expect(providersConfigSchema.safeParse({ variables: { VERSION: 1.1 } }).error.message).toMatch(/in quotes/);
 });

@@ -333,6 +333,21 @@ test('others’ objects are taken over only on request, and another provider’s
   expect(await world.hub.get(namespace)).toEqual(namespace);
 });
 
+test('an object that someone has replaced with their own is not overwritten', async () => {
+  const reference = ConfigMap.named('theirs', shared.namespace);
+  await world.cli('pause', shared.id);
+  await world.hub.delete(await world.hub.get(reference));
+  const ours = ClusterRole.named('shared-manager');
+  await world.hub.delete(await world.hub.get(ours));
+  const theirs = await world.hub.create({ ...ours, rules: [] });
+  await world.cli('resume', shared.id);
+
+  await world.reach(shared.id, { phase: 'Degraded', cause: 'Object exists' });
+  expect(await world.hub.get(theirs)).toEqual(theirs);
+  expect(await world.hub.get(reference)).toBeDefined();
+  await world.hub.delete(theirs);
+});
+
 describe('the command line', () => {
   const extra = ConfigMap.named('extra', loaded.namespace);
   const fileOf = ({ objects }, tail = '') => world.file(componentsOf(objects) + tail);

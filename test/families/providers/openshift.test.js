@@ -82,7 +82,7 @@ test('a deleted ClusterOperator is made again', async () => {
 test('refused objects are all reported and hold back the Deployment, and a failed list prunes nothing', async () => {
   const [one, two] = ['one', 'two'].map((name) => ConfigMap.named(name, gcp.namespace));
   proxy.fault = ({ method, url }) =>
-    (method === 'POST' && url.includes('/configmaps?') && { status: 403 }) || undefined;
+    (method === 'PATCH' && url.includes('/configmaps/') && { status: 403 }) || undefined;
   await gcp.load(gcp.release('v1.1.0', one, two));
   await world.reach(gcp.id, { cause: 'Permission denied', message: expect.stringMatching(/\/one.*\/two/) });
   expect((await gcp.container()).image).toMatch(/v1\.0\.0$/);
@@ -105,7 +105,7 @@ test('a worker killed between core and infrastructure is resumed, and Deployment
   await installCrd(world.hub, clash);
   let isInterrupted = false;
   proxy.fault = ({ method, url }) => {
-    if (method !== 'POST' || !url.includes('/customresourcedefinitions')) return undefined;
+    if (method !== 'PATCH' || !url.includes('/customresourcedefinitions/machines')) return undefined;
     isInterrupted = true;
     return 'silence';
   };
