@@ -6,12 +6,14 @@ import { note, print, table } from '../starters/cli/terminal.ts';
 import { importBenchmark } from './import.ts';
 import { hubInstallBenchmark } from './hub-install.ts';
 import { observabilityBenchmark } from './observability.ts';
+import { providersBenchmark } from './providers.ts';
 import type { Benchmark, BenchOptions, Figures } from './measure.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   import: importBenchmark,
   'hub-install': hubInstallBenchmark,
   observability: observabilityBenchmark,
+  providers: providersBenchmark,
 };
 
 function medians(runs: Figures[]): Figures {

@@ -2,3 +2,4 @@ export { importCluster } from './import.ts';
 export { electLeader } from './leader.ts';
 export { installHub } from './hub-install.ts';
 export { placeObservability } from './observability.ts';
+export { rollOutProvider } from './providers.ts';
