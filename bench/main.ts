@@ -4,10 +4,12 @@ import { Sandbox } from '../sandbox/sandbox.ts';
 import { untilInterrupted } from '../starters/cli/lifetime.ts';
 import { note, print, table } from '../starters/cli/terminal.ts';
 import { importBenchmark } from './import.ts';
+import { deployablesBenchmark } from './deployables.ts';
 import type { Benchmark, BenchOptions, Figures } from './measure.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   import: importBenchmark,
+  'deployables': deployablesBenchmark,
 };
 
 function medians(runs: Figures[]): Figures {

@@ -1,2 +1,3 @@
 export { importCluster } from './import.ts';
 export { electLeader } from './leader.ts';
+export { deliverDeployable } from './deployables.ts';

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
 import { defineClusterCommands } from './definitions/clusters.ts';
+import { defineDeployableCommands } from './definitions/deployables.ts';
 import { defineServiceCommands } from './definitions/service.ts';
 import { defineWorkflowCommands } from './definitions/workflows.ts';
 
@@ -13,7 +14,7 @@ const program = new Command('fleetwright')
     '\nThe hub is found as kubectl finds it, and Temporal through TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE.',
   );
 
-for (const define of [defineServiceCommands, defineWorkflowCommands, defineClusterCommands]) define(program);
+for (const define of [defineServiceCommands, defineWorkflowCommands, defineClusterCommands, defineDeployableCommands]) define(program);
 
 // A closed pipe, as after `| head`, is not a failure.
 process.stdout.on('error', () => process.exit());

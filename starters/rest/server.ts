@@ -8,6 +8,7 @@ import { NOT_FOUND } from '../operations/statuses.ts';
 import { readBinding } from '../temporal/binding.ts';
 import { authenticate } from './access.ts';
 import { clusterRoutes } from './cluster-routes.ts';
+import { deployableRoutes } from './deployable-routes.ts';
 import { sendProblem } from './problems.ts';
 import { workflowRoutes } from './workflow-routes.ts';
 
@@ -20,7 +21,7 @@ export interface ApiContext {
   log: Logger;
 }
 
-const ROUTES = [workflowRoutes, clusterRoutes];
+const ROUTES = [workflowRoutes, clusterRoutes, deployableRoutes];
 
 /** Everything under /v1 is authenticated before its body is read. */
 function authenticatedRoutes(api: FastifyInstance, context: ApiContext): void {

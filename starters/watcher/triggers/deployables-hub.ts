@@ -1,0 +1,91 @@
+import { harvest, INVENTORY_GROUP, readInventory, type Listed } from '../../../activities/deployables/inventory.ts';
+import { hostingKeyOf, idOf, SYNCED_LABEL } from '../../../activities/deployables/names.ts';
+import type { Dependencies } from '../../../activities/shared/dependencies.ts';
+import { STATE_GROUP_LABEL, stateKeyOf } from '../../../activities/shared/state-store.ts';
+import { Secret } from '../../../kube/kinds.ts';
+import type { KubeObject } from '../../../kube/objects.ts';
+import { trigger, type Trigger, type WatchControl } from '../trigger.ts';
+
+const RETRY_MS = 5000;
+const MAX_ATTEMPTS = 60;
+/** By then a new watch has its first list. */
+const WATCH_START_MS = 1000;
+
+const keysIn = (secret: KubeObject): string[] => stateKeyOf(secret)?.split('/').slice(1, 2) ?? [];
+
+/** A record keeps its workflow running even if the Deployable has vanished, and brings approvals to it. */
+export function recordTrigger({ namespace }: Dependencies, group: string): Trigger {
+  const labelSelector = `${STATE_GROUP_LABEL}=${group}`;
+  return trigger({ kind: Secret, namespace, labelSelector, metadataOnly: true, owns: keysIn });
+}
+
+function persistently(task: () => Promise<unknown>, attempt = 1): void {
+  task().catch(() => attempt < MAX_ATTEMPTS && setTimeout(persistently, RETRY_MS, task, attempt + 1).unref());
+}
+
+/** Ours are found by their label anywhere; somebody else's only by watching its whole namespace. */
+function collectionOf({ apiVersion, kind, metadata, foreign }: Listed): string {
+  return JSON.stringify([apiVersion, kind, foreign ? (metadata.namespace ?? '') : null]);
+}
+
+/** Watches each kind for as long as some inventory lists an object of it. */
+class DriftWatches {
+  private readonly inventories = new Map<string, Listed[]>();
+  private readonly watches = new Map<string, AbortController>();
+  private foreign = new Map<string, string[]>();
+
+  constructor(private readonly control: WatchControl) {}
+
+  update(key: string, inventory: Listed[]): void {
+    if (inventory.length > 0) this.inventories.set(key, inventory);
+    else this.inventories.delete(key);
+    const needed = new Map<string, Listed>();
+    this.foreign = new Map();
+    for (const [owner, entries] of this.inventories) {
+      for (const entry of entries) {
+        needed.set(collectionOf(entry), entry);
+        if (entry.foreign) this.foreign.set(idOf(entry), [...(this.foreign.get(idOf(entry)) ?? []), owner]);
+      }
+    }
+    for (const [collection, watch] of this.watches) {
+      if (!needed.has(collection) && this.watches.delete(collection)) watch.abort();
+    }
+    for (const [collection, entry] of needed) if (!this.watches.has(collection)) this.open(collection, entry, key);
+  }
+
+  private open(collection: string, { apiVersion, kind, metadata, foreign }: Listed, key: string): void {
+    const watch = new AbortController();
+    this.watches.set(collection, watch);
+    const scope: Partial<Trigger> = foreign
+      ? { namespace: metadata.namespace, concerns: (object) => this.foreign.get(idOf(object)) ?? [] }
+      : { labelSelector: SYNCED_LABEL, concerns: (object) => [hostingKeyOf(object) ?? ''] };
+    this.control.add({ kind: { apiVersion, kind }, metadataOnly: true, ...scope }, watch.signal);
+    // An object deleted before the first list causes no event.
+    setTimeout(() => this.control.wake(key), WATCH_START_MS).unref();
+  }
+}
+
+/** Follows the inventories, so that drift in any object on the hub wakes its Deployable. */
+export function hubObjectTrigger(dependencies: Dependencies, control: WatchControl): Trigger {
+  const watches = new DriftWatches(control);
+  const keys = new Map<string, string>();
+  const reads = new Map<string, symbol>();
+  persistently(async () => {
+    for (const key of await harvest(dependencies)) control.wake(key);
+  });
+  return {
+    ...recordTrigger(dependencies, INVENTORY_GROUP),
+    observe(secret, isDeleted) {
+      const key = keysIn(secret)[0] ?? keys.get(secret.metadata.name);
+      if (!key) return;
+      if (isDeleted) keys.delete(secret.metadata.name);
+      else keys.set(secret.metadata.name, key);
+      const read = Symbol();
+      reads.set(key, read);
+      persistently(async () => {
+        const inventory = isDeleted ? [] : await readInventory(dependencies.store, key);
+        if (reads.get(key) === read && reads.delete(key)) watches.update(key, inventory);
+      });
+    },
+  };
+}
