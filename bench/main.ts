@@ -9,7 +9,7 @@ import type { Benchmark, BenchOptions, Figures } from './measure.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   import: importBenchmark,
-  'deployables': deployablesBenchmark,
+  deployables: deployablesBenchmark,
 };
 
 function medians(runs: Figures[]): Figures {

@@ -62,7 +62,8 @@ async function converge(work: Work): Promise<Outcome> {
 
   const worksLeft = fleet ? fleet.removing.count + fleet.inGrace.count + (fleet.held?.count ?? 0) : 0;
   if (revision === undefined && worksLeft === 0 && hub?.isClear !== false) {
-    if (!(await hubStep<DeployableActivities>('Let go of the Deployable').releaseDeployable(ticket))) return startOver();
+    if (!(await hubStep<DeployableActivities>('Let go of the Deployable').releaseDeployable(ticket)))
+      return startOver();
     return { sync: idle('idle', work.generation), delete: DELETED, detach: DETACHED }[work.intent];
   }
 

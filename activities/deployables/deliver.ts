@@ -99,13 +99,17 @@ function jobsFor(opened: Opened, found: Survey, bundles: Bundles, { rollout, rem
 
 function writeEvents(opened: Opened, moved: Map<string, string[]>, { removed, errors }: Written): EventText[] {
   const events = [...moved].map(([revision, names]): EventText => {
-    return { reason: 'Deploy', message: `Sent revision ${revision} to ${plural(names.length, 'cluster')}: ${some(names)}` };
+    return {
+      reason: 'Deploy',
+      message: `Sent revision ${revision} to ${plural(names.length, 'cluster')}: ${some(names)}`,
+    };
   });
   if (removed.length > 0)
     events.push({ reason: 'Delete', message: `Withdrew from ${plural(removed.length, 'cluster')}: ${some(removed)}` });
   const [name, error] = [...errors].sort()[0] ?? [];
   const known = name ? opened.deployable.status?.targetClusters?.[name] : undefined;
-  if (name && known?.phase !== 'Failed' && known?.reason !== 'offline') events.push({ type: 'Warning', reason: 'Deploy', message: `${name}: ${error ?? ''}` });
+  if (name && known?.phase !== 'Failed' && known?.reason !== 'offline')
+    events.push({ type: 'Warning', reason: 'Deploy', message: `${name}: ${error ?? ''}` });
   return events;
 }
 
@@ -148,8 +152,8 @@ async function deliverOpened(
   for (const target of found.targets.filter(({ name }) => changed.has(name))) {
     const id = decision.rollout.revisionFor(target) ?? '';
     if (target.revisions.includes(id)) continue;
- if (!moved.has(id)) moved.set(id, []);
- moved.get(id)?.push(target.name);
+    if (!moved.has(id)) moved.set(id, []);
+    moved.get(id)?.push(target.name);
   }
   const kept = await keptAfter(record, bundles, written);
   const placed = placement !== undefined || found.unwanted.length > 0;
@@ -157,7 +161,14 @@ async function deliverOpened(
     await editRecord(store, key, (latest) => Object.assign(latest, { kept, placed }));
 
   const { errors } = written;
-  const { summary, status } = summarise({ ...decision, found, record: { ...record, kept }, policy, written: changed, errors });
+  const { summary, status } = summarise({
+    ...decision,
+    found,
+    record: { ...record, kept },
+    policy,
+    written: changed,
+    errors,
+  });
   const events = [...decision.news, ...writeEvents(opened, moved, written)];
   await Promise.all([
     writeStatus(hub, deployable, hubFault ? { ...status, phase: 'Failed', reason: hubFault.message } : status),

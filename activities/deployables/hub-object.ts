@@ -85,7 +85,8 @@ export function syncObject(client: KubeClient, key: string, item: Item, dryRun =
     const { manifest, yielded } = yieldSharedFields(item.manifest, live, item.replaces);
     const marker = live.metadata.annotations?.[names.MARKER_ANNOTATION];
     // Not even an administrator takes over another Deployable's object: the two would fight over it.
-    const right = marker === undefined ? (isInherited(item, live) ? 'own' : item.overwrite) : marker === item.marker && 'own';
+    const right =
+      marker === undefined ? (isInherited(item, live) ? 'own' : item.overwrite) : marker === item.marker && 'own';
     if (right === 'merge') return { ...(await mergeInto(client, manifest, live, dryRun)), before: live, yielded };
     if (right === 'own') {
       const guard = (current: KubeObject): void => {

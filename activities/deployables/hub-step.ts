@@ -38,7 +38,10 @@ export interface HubResult {
 
 function resourceStatusOf({ live, kept }: HubSync, { items }: Rendering): unknown {
   const statuses = live.filter(({ status }) => status).map((object) => [describeObject(object), object.status]);
-  const status = items.length === 1 && kept.length === 0 ? live[0]?.status : { objects: Object.fromEntries(statuses) as object, kept };
+  const status =
+    items.length === 1 && kept.length === 0
+      ? live[0]?.status
+      : { objects: Object.fromEntries(statuses) as object, kept };
   return JSON.stringify(status ?? {}).length <= MAX_STATUS_BYTES ? status : undefined;
 }
 
@@ -55,7 +58,9 @@ export async function syncHub(
   const { key, deployable, isAdmin } = opened;
   const stored = revision === undefined ? undefined : await revisions.read(key, revision);
   if (revision !== undefined && !stored)
-    throw new Problem('Revision lost', `revision ${revision} is no longer stored`, { nextAction: 'Publish a new one.' });
+    throw new Problem('Revision lost', `revision ${revision} is no longer stored`, {
+      nextAction: 'Publish a new one.',
+    });
   const rendering = stored ? await render(hub, stored, { key, isAdmin, cluster: HUB }) : { items: [], problems: [] };
 
   const sync = new HubSync(context, opened);
@@ -69,7 +74,8 @@ export async function syncHub(
     const resourceStatus = resourceStatusOf(sync, rendering);
     const message = sync.unready[0] ?? `${plural(sync.live.length, 'object')} in sync`;
     await Promise.all([
-      hasFleet || writeStatus(hub, deployable, { phase: reason ? 'Failed' : 'Deployed', reason, message, resourceStatus }),
+      hasFleet ||
+        writeStatus(hub, deployable, { phase: reason ? 'Failed' : 'Deployed', reason, message, resourceStatus }),
       writeHostStatus(hub, opened, { phase: reason ? 'Failed' : 'Subscribed', reason, resourceStatus }),
     ]);
   } else if (sync.remaining === 0) {

@@ -60,7 +60,13 @@ export class HubSync {
     const inventory = await addToInventory(store, key, manifests);
     const queue = new PQueue({ concurrency: CONCURRENCY });
     for (const group of inDependencyOrder(items.map((item) => ({ ...item.manifest, item }))))
-      await queue.addAll(group.map(({ item }) => () => this.sync(item)));
+      await queue.addAll(
+        group.map(
+          ({ item }) =>
+            () =>
+              this.sync(item),
+        ),
+      );
 
     // What failed may be the successor of what would be pruned.
     const wanted = new Set(items.map(({ id }) => id));
@@ -84,7 +90,13 @@ export class HubSync {
   private async sync(item: Item): Promise<void> {
     const name = describeObject(item.manifest);
     try {
-      const { change, object, isForeign, createdNamespace, yielded = [] } = await syncObject(this.client, this.opened.key, item);
+      const {
+        change,
+        object,
+        isForeign,
+        createdNamespace,
+        yielded = [],
+      } = await syncObject(this.client, this.opened.key, item);
       this.updates.set(item.id, listed(object, isForeign));
       if (createdNamespace) {
         const message = `Created Namespace ${object.metadata.namespace ?? ''} for ${name}`;
@@ -99,7 +111,9 @@ export class HubSync {
     } catch (error) {
       const problem = asProblem(error);
       if (problem.reason === OWNED_BY_OTHERS) this.updates.set(item.id, listed(item.manifest, true));
-      const note = item.writtenAs ? ` (sent as ${item.manifest.apiVersion}: the hub no longer serves ${item.writtenAs})` : '';
+      const note = item.writtenAs
+        ? ` (sent as ${item.manifest.apiVersion}: the hub no longer serves ${item.writtenAs})`
+        : '';
       this.fail(error, item.manifest, problem.message.startsWith('create') ? 'CreateResource' : 'UpdateResource', note);
     }
   }
@@ -110,7 +124,8 @@ export class HubSync {
     const { state, message = '' } = packageFailure ? { state: 'failed', message: packageFailure } : readinessOf(object);
     const text = `${describeObject(object)}: ${message}`;
     if (state === 'updating') this.unready.push(text);
-    if (state === 'failed') this.broken.push({ cause: 'Object failed', message: text, blockedBy: describeObject(object) });
+    if (state === 'failed')
+      this.broken.push({ cause: 'Object failed', message: text, blockedBy: describeObject(object) });
   }
 
   private async prune(entry: Listed, isLast: boolean): Promise<void> {

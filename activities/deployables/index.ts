@@ -15,7 +15,10 @@ export interface DeployableActivities {
   releaseDeployable: (ticket: Ticket) => Promise<boolean>;
 }
 
-export function createDeployableActivities(dependencies: Dependencies, config: DeployablesConfig): DeployableActivities {
+export function createDeployableActivities(
+  dependencies: Dependencies,
+  config: DeployablesConfig,
+): DeployableActivities {
   const context = contextOf(dependencies, config);
   const revisions = new RevisionStore(context.store);
   return {

@@ -40,7 +40,8 @@ export function withOverrides(template: Fields, overrides: Overrides[], cluster:
     if (typeof path !== 'string' || path === '') throw refuse('needs a path, as text');
     if (value === undefined) throw refuse('needs a value');
     if (path === '.') {
-      if (!isRecord(value) || kind || name) throw refuse('replaces the whole template, so it takes only a map as value');
+      if (!isRecord(value) || kind || name)
+        throw refuse('replaces the whole template, so it takes only a map as value');
       result = structuredClone(value);
       continue;
     }

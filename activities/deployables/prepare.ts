@@ -81,7 +81,12 @@ async function prepareAbandoned(context: Context, opened: Opened, stored: Stored
   return { state: 'abandoned', id, left: sample(left) };
 }
 
-async function prepareSync(context: Context, revisions: RevisionStore, opened: Opened, stored: Stored): Promise<Prepared> {
+async function prepareSync(
+  context: Context,
+  revisions: RevisionStore,
+  opened: Opened,
+  stored: Stored,
+): Promise<Prepared> {
   const { hub, store } = context;
   const { key, deployable, isAdmin } = opened;
   const { generation } = deployable.metadata;
@@ -99,7 +104,10 @@ async function prepareSync(context: Context, revisions: RevisionStore, opened: O
   const id = revisionIdOf(revision);
   const hasFleet = placed || before.hasFleet;
   const isListed = stored.record?.revisions.includes(id) ?? false;
-  await Promise.all([editMetadata(hub, deployable, { addFinalizers: [FINALIZER] }), revisions.write(key, id, revision, isListed)]);
+  await Promise.all([
+    editMetadata(hub, deployable, { addFinalizers: [FINALIZER] }),
+    revisions.write(key, id, revision, isListed),
+  ]);
   let { record } = stored;
   if (record?.current !== id || record.placed !== hasFleet || record.abandoned || !isListed) {
     ({ record } = await records.editRecord(store, key, (latest) => {
@@ -110,13 +118,18 @@ async function prepareSync(context: Context, revisions: RevisionStore, opened: O
 
   // In a staged rollout the hub comes last: it gets a revision once that has proved good.
   const onHub = (policy && placed ? records.lastGood(record) : undefined) ?? records.wantedRevision(record) ?? id;
-  const count = revision.sources.reduce((sum, { template: { items } }) => sum + (Array.isArray(items) ? items.length : 1), 0);
+  const count = revision.sources.reduce(
+    (sum, { template: { items } }) => sum + (Array.isArray(items) ? items.length : 1),
+    0,
+  );
   return {
     ...before,
     revision: id,
     barred: records.whyBarred(record, id),
     goodRevisions: record.good.toReversed(),
-    hub: isLocal(deployable) ? { revision: onHub, isLarge: count > FEW_OBJECTS || before.hub?.isLarge === true } : before.hub,
+    hub: isLocal(deployable)
+      ? { revision: onHub, isLarge: count > FEW_OBJECTS || before.hub?.isLarge === true }
+      : before.hub,
     hasFleet,
   };
 }
@@ -138,7 +151,9 @@ export async function prepare(context: Context, revisions: RevisionStore, key: s
   if (isGone) return prepareAbandoned(context, opened, stored);
   if (intent !== 'sync') return withdrawal(opened, stored);
   const prepared = await reportingFaults(context, opened, () => prepareSync(context, revisions, opened, stored));
-  return 'cause' in prepared ? { state: 'refused', fault: prepared, generation: deployable.metadata.generation } : prepared;
+  return 'cause' in prepared
+    ? { state: 'refused', fault: prepared, generation: deployable.metadata.generation }
+    : prepared;
 }
 
 /** Forgets a Deployable that has nothing left anywhere. False if it has changed. */

@@ -18,7 +18,9 @@ function definedIn(objects: KubeObject[], type: TypeName): ServedResource | unde
     .map((crd) => crdSpecSchema.safeParse(crd.spec).data)
     .find((candidate) => candidate?.group === groupOf(type) && candidate.names.kind === type.kind);
   const { apiVersion, kind } = type;
-  return spec && { apiVersion, kind, plural: spec.names.plural, namespaced: spec.scope !== 'Cluster', verbs: ALL_VERBS };
+  return (
+    spec && { apiVersion, kind, plural: spec.names.plural, namespaced: spec.scope !== 'Cluster', verbs: ALL_VERBS }
+  );
 }
 
 async function servedBy(hub: KubeClient, type: TypeName): Promise<ServedResource | undefined> {

@@ -9,7 +9,8 @@ const isController = ({ manager, subresource }: ManagedFieldsEntry): boolean =>
 
 /** The maps that can hold a caBundle, each with the same map of the live object. */
 function bundleHolders(wanted: KubeObject, live: KubeObject): [unknown, unknown][] {
-  const hooks = (object: KubeObject): Fields[] => (Array.isArray(object.webhooks) ? object.webhooks.filter(isRecord) : []);
+  const hooks = (object: KubeObject): Fields[] =>
+    Array.isArray(object.webhooks) ? object.webhooks.filter(isRecord) : [];
   const pair = (path: string): [unknown, unknown] => [valueAt(wanted, path), valueAt(live, path)];
   return [
     pair('spec'),
@@ -42,7 +43,8 @@ export function yieldSharedFields(
       else Reflect.deleteProperty(ours, field);
     }
   };
-  const writerOf = (path: string): ManagedFieldsEntry | undefined => others.find(({ fieldsV1 }) => valueAt(fieldsV1, path));
+  const writerOf = (path: string): ManagedFieldsEntry | undefined =>
+    others.find(({ fieldsV1 }) => valueAt(fieldsV1, path));
 
   // Whoever created an adopted object also has its replicas, but then the pod template too.
   const scaler = others.find(

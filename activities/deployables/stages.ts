@@ -101,7 +101,8 @@ class Rollout {
       // A stage with no cluster in reach proves nothing about the revision.
       const isBlind = members.every((member) => member.away) && (staged !== stages.at(-1) || stages.length === 1);
       const isTooQuiet = isBlind || away > amountOf(policy.maxOffline, targets.length);
-      if (stage.approval && !Object.hasOwn(progress.approvals, stage.name)) gate = { kind: 'approval', stage: stage.name };
+      if (stage.approval && !Object.hasOwn(progress.approvals, stage.name))
+        gate = { kind: 'approval', stage: stage.name };
       else if (isTooQuiet) gate = { kind: 'offline', stage: stage.name };
       else gate = this.admit(staged) ?? this.soak(stage);
       if (gate) break;

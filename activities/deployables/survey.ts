@@ -85,7 +85,12 @@ export async function survey(
       .filter((cluster) => isOurs(context, cluster))
       .map((cluster) => describe(context, cluster, works.get(cluster.metadata.name)))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
-  return { ...selection, targets: described(clusters), unwanted: described(others), revisionsInUse: revisionsOn(allWorks) };
+  return {
+    ...selection,
+    targets: described(clusters),
+    unwanted: described(others),
+    revisionsInUse: revisionsOn(allWorks),
+  };
 }
 
 /** Refuses a revision that is wrong for every cluster, before any write, and notes those it is wrong for alone. */
@@ -95,9 +100,13 @@ export async function checkRevision(bundles: Bundles, revision: string, targets:
   const total = (common?.bytes ?? 0) * targets.length;
   if (total > MAX_FLEET_BYTES) {
     const sizes = `${Math.ceil(total / 2 ** 20)} MiB, over the limit of ${MAX_FLEET_BYTES / 2 ** 20} MiB`;
-    throw new Problem('Deployable too large', `its copies for ${plural(targets.length, 'cluster')} would total ${sizes}`, {
-      nextAction: 'Split it into several Deployables.',
-    });
+    throw new Problem(
+      'Deployable too large',
+      `its copies for ${plural(targets.length, 'cluster')} would total ${sizes}`,
+      {
+        nextAction: 'Split it into several Deployables.',
+      },
+    );
   }
   for (const target of targets) {
     const bundle = await bundles.get(revision, target.name);

@@ -44,7 +44,9 @@ export async function readClusters(hub: KubeClient, names: string[]): Promise<Ma
 
 function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string | undefined {
   const terms = matchExpressions.map(({ key, operator, values }) =>
-    values?.length ? `${key} ${operator.toLowerCase()} (${values.join()})` : `${operator === 'Exists' ? '' : '!'}${key}`,
+    values?.length
+      ? `${key} ${operator.toLowerCase()} (${values.join()})`
+      : `${operator === 'Exists' ? '' : '!'}${key}`,
   );
   return [...Object.entries(matchLabels).map((pair) => pair.join('=')), ...terms].join() || undefined;
 }

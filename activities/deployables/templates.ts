@@ -51,7 +51,9 @@ export function templatesOf({ name, template, overrides }: Source, cluster: stri
 function withEncodedData({ stringData, ...secret }: KubeObject, source: string): KubeObject {
   const texts = validate(textMap.nullish(), stringData, { reason: INVALID, source: `${source}, stringData` });
   const encoded = Object.entries(texts ?? {}).map(([key, text]) => [key, toBase64(text)] as const);
-  return texts ? { ...secret, data: { ...(isRecord(secret.data) && secret.data), ...Object.fromEntries(encoded) } } : secret;
+  return texts
+    ? { ...secret, data: { ...(isRecord(secret.data) && secret.data), ...Object.fromEntries(encoded) } }
+    : secret;
 }
 
 /** Checks one object, and gives it its default name and its source's labels. `place` names it in errors. */

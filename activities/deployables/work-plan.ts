@@ -80,7 +80,10 @@ export class WorkPlanner {
   plan(cluster: string, works: ManifestWork[], entries: Entry[], bundle?: Bundle, leavesAll = false): WorkPlan {
     const plan: WorkPlan = { put: [], remove: [], kept: [] };
     const existing = new Map(entries.map((entry) => [entry.id, entry]));
-    const slots = [...(bundle?.namespaces ?? []), ...(bundle?.items ?? []).map((item) => slotFor(item, existing.get(item.id)))];
+    const slots = [
+      ...(bundle?.namespaces ?? []),
+      ...(bundle?.items ?? []).map((item) => slotFor(item, existing.get(item.id))),
+    ];
     const wanted = new Map(slots.map((slot) => [slot.id, slot]));
     const homeless = new Map(wanted);
     const parts = new Map(works.map((work) => [work.metadata.name, new Map<string, Slot>()]));

@@ -56,7 +56,9 @@ export function entriesOf(work: ManifestWork): Entry[] {
         deleteOption?.propagationPolicy === 'Orphan' ||
         (config !== undefined && orphans.has(identifierKey(config.resourceIdentifier))),
       status,
-      feedback: Object.fromEntries(values.map(({ name, fieldValue }) => [name, fieldValue.string ?? fieldValue.integer])),
+      feedback: Object.fromEntries(
+        values.map(({ name, fieldValue }) => [name, fieldValue.string ?? fieldValue.integer]),
+      ),
     };
   });
 }
@@ -66,7 +68,8 @@ export const isProbing = ({ manifest }: Entry): boolean => manifest.metadata.res
 export const isGuarded = ({ config }: Entry): boolean => config?.updateStrategy?.type === 'CreateOnly';
 const markerIn = ({ manifest }: Entry): string | undefined => manifest.metadata.annotations?.[MARKER_ANNOTATION];
 export const isClaimed = (entry: Entry): boolean => !isProbing(entry) && !isGuarded(entry) && Boolean(markerIn(entry));
-export const isSeenOurs = (entry: Entry): boolean => Boolean(markerIn(entry)) && entry.feedback.marker === markerIn(entry);
+export const isSeenOurs = (entry: Entry): boolean =>
+  Boolean(markerIn(entry)) && entry.feedback.marker === markerIn(entry);
 export const appliedGeneration = (work: ManifestWork): number => conditionOf(work, 'Applied')?.observedGeneration ?? 0;
 
 /** What the cluster has said about a kind. */

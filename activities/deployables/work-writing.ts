@@ -61,7 +61,7 @@ export async function writeWorks(context: Context, ticket: Ticket, jobs: Job[]):
   for (;;) {
     const batchEndsAt = Date.now() + BATCH_MS;
     const work = async (): Promise<void> => {
-      for (let job; Date.now() < batchEndsAt && (job = queue.pop()); ) {
+      for (let job; Date.now() < batchEndsAt && (job = queue.pop());) {
         const { name } = job.cluster;
         await carryOut(context, ticket.key, job, written).catch((error: unknown) =>
           written.errors.set(name, asProblem(error).message),

@@ -14,7 +14,8 @@ const program = new Command('fleetwright')
     '\nThe hub is found as kubectl finds it, and Temporal through TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE.',
   );
 
-for (const define of [defineServiceCommands, defineWorkflowCommands, defineClusterCommands, defineDeployableCommands]) define(program);
+for (const define of [defineServiceCommands, defineWorkflowCommands, defineClusterCommands, defineDeployableCommands])
+  define(program);
 
 // A closed pipe, as after `| head`, is not a failure.
 process.stdout.on('error', () => process.exit());

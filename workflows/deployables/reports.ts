@@ -9,7 +9,8 @@ import type { Outcome } from '../outcome.ts';
 import { currentStatus } from '../status-board.ts';
 import { failureReport } from '../steps.ts';
 
-const time = (at: number | undefined): string | undefined => (at === undefined ? undefined : new Date(at).toISOString());
+const time = (at: number | undefined): string | undefined =>
+  at === undefined ? undefined : new Date(at).toISOString();
 const command = (verb: string, key: string, id = ''): string => `fleetwright ${verb} deployable:${key} ${id}`.trim();
 
 function list(sample: Sample | undefined): string[] | undefined {
@@ -62,7 +63,10 @@ function gateReport({ kind, stage, until }: Gate, key: string, { revision, clust
         nextAction: command('approve', key, revision),
       };
     case 'window':
-      return { ...waiting('AwaitingWindow', `Stage ${stage} is outside its window`), message: `It opens at ${time(until) ?? ''}.` };
+      return {
+        ...waiting('AwaitingWindow', `Stage ${stage} is outside its window`),
+        message: `It opens at ${time(until) ?? ''}.`,
+      };
     case 'soak':
       return { ...waiting('Soaking', `Stage ${stage} is soaking`), message: `Until ${time(until) ?? ''}.` };
     case 'offline':
@@ -83,7 +87,9 @@ function barredReport({ ticket: { key }, revision = '' }: Work, reason: string, 
   return {
     health: isDone ? 'Stuck' : 'Progressing',
     phase: to ? (isDone ? 'RolledBack' : 'RollingBack') : 'Halted',
-    step: to ? `${isDone ? 'Running' : 'Returning to'} the last good revision` : 'There is no good revision to return to',
+    step: to
+      ? `${isDone ? 'Running' : 'Returning to'} the last good revision`
+      : 'There is no good revision to return to',
     cause: 'Revision barred',
     message: `Revision ${revision} is barred: ${reason}`,
     nextAction: `Publish a new revision, or try this one again: ${command('approve --retry', key, revision)}`,
@@ -123,10 +129,16 @@ function headline(work: Work, hub?: HubResult, fleet?: Delivery): Report {
   if (fleet?.gate && !(failure && fleet.gate.kind === 'batch' && !unready)) return gateReport(fleet.gate, key, fleet);
   if (failure) return stuck('Delivering to the clusters', failure);
 
-  const progressing = (phase: string, step: string, message?: string): Report => ({ health: 'Progressing', phase, step, message });
+  const progressing = (phase: string, step: string, message?: string): Report => ({
+    health: 'Progressing',
+    phase,
+    step,
+    message,
+  });
   if (unready) return progressing('RollingOut', 'Waiting for the objects to be ready', unready);
   const going = hub?.going.first[0] ?? fleet?.removing.first[0];
-  if (going) return progressing('Removing', work.intent === 'detach' ? 'Letting go of the objects' : 'Removing objects', going);
+  if (going)
+    return progressing('Removing', work.intent === 'detach' ? 'Letting go of the objects' : 'Removing objects', going);
   if (fleet?.inGrace.count) return progressing('Removing', 'Deselected clusters keep their objects for now');
   if (fleet?.targets && !ready?.count)
     return progressing('RollingOut', 'Waiting for a cluster to be in reach', offline?.first[0] ?? paused?.first[0]);

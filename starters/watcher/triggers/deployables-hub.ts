@@ -7,7 +7,6 @@ import type { KubeObject } from '../../../kube/objects.ts';
 import { trigger, type Trigger, type WatchControl } from '../trigger.ts';
 
 const RETRY_MS = 5000;
-const MAX_ATTEMPTS = 60;
 /** By then a new watch has its first list. */
 const WATCH_START_MS = 1000;
 
@@ -19,8 +18,8 @@ export function recordTrigger({ namespace }: Dependencies, group: string): Trigg
   return trigger({ kind: Secret, namespace, labelSelector, metadataOnly: true, owns: keysIn });
 }
 
-function persistently(task: () => Promise<unknown>, attempt = 1): void {
-  task().catch(() => attempt < MAX_ATTEMPTS && setTimeout(persistently, RETRY_MS, task, attempt + 1).unref());
+function persistently(signal: AbortSignal, task: () => Promise<unknown>): void {
+  if (!signal.aborted) task().catch(() => setTimeout(persistently, RETRY_MS, signal, task).unref());
 }
 
 /** Ours are found by their label anywhere; somebody else's only by watching its whole namespace. */
@@ -70,7 +69,7 @@ export function hubObjectTrigger(dependencies: Dependencies, control: WatchContr
   const watches = new DriftWatches(control);
   const keys = new Map<string, string>();
   const reads = new Map<string, symbol>();
-  persistently(async () => {
+  persistently(control.signal, async () => {
     for (const key of await harvest(dependencies)) control.wake(key);
   });
   return {
@@ -82,7 +81,7 @@ export function hubObjectTrigger(dependencies: Dependencies, control: WatchContr
       else keys.set(secret.metadata.name, key);
       const read = Symbol();
       reads.set(key, read);
-      persistently(async () => {
+      persistently(control.signal, async () => {
         const inventory = isDeleted ? [] : await readInventory(dependencies.store, key);
         if (reads.get(key) === read && reads.delete(key)) watches.update(key, inventory);
       });

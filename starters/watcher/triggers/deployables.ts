@@ -84,7 +84,8 @@ class Index {
   /** Those that read `key`, directly or through others. */
   readersOf(key: string): string[] {
     const readers = new Set([key]);
-    for (const read of readers) for (const reader of this.where(({ reads }) => reads.includes(read))) readers.add(reader);
+    for (const read of readers)
+      for (const reader of this.where(({ reads }) => reads.includes(read))) readers.add(reader);
     return [...readers].slice(1);
   }
 
@@ -161,7 +162,11 @@ function placementTriggers(index: Index, { wake }: Pick<WatchControl, 'wake'>): 
   ];
 }
 
-export function deployableTriggers(dependencies: Dependencies, _config: DeployablesConfig, control: WatchControl): Trigger[] {
+export function deployableTriggers(
+  dependencies: Dependencies,
+  _config: DeployablesConfig,
+  control: WatchControl,
+): Trigger[] {
   const index = new Index();
   return [
     trigger({

@@ -1,0 +1,178 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import PQueue from 'p-queue';
+import { Deployable, DEPLOYABLE_CRD, Placement, PlacementDecision } from '../activities/deployables/kinds.ts';
+import { IS_LOCAL, PLACEMENT_LABEL } from '../activities/deployables/names.ts';
+import { AVAILABLE, ManagedCluster, ManifestWork } from '../activities/shared/ocm.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { setConditions } from '../kube/conditions.ts';
+import { minimalCrd } from '../kube/crd.ts';
+import { ConfigMap, defineKind, Namespace } from '../kube/kinds.ts';
+import type { KubeObject } from '../kube/objects.ts';
+import { auditedRequests } from '../sandbox/audit.ts';
+import type { SandboxCluster } from '../sandbox/cluster.ts';
+import { HUB_CRDS } from '../sandbox/hub-crds.ts';
+import type { Sandbox } from '../sandbox/sandbox.ts';
+import { freePort } from '../sandbox/server-process.ts';
+import { withUpstreamCrds } from '../sandbox/upstream.ts';
+import { putDeployable } from '../starters/operations/deployables.ts';
+import { MEASURED_USER, prepareFleetwright, startSubject, untilCount } from './measure.ts';
+import type { Benchmark, Figures, Subject } from './measure.ts';
+
+const HOME = 'bench';
+const DECISION_SIZE = 100;
+/** Lets a watch open, and the last phase's echoes die down, before the clock starts. */
+const SETTLE_MS = 3000;
+const ReplicaSet = defineKind(
+  'work.open-cluster-management.io/v1alpha1',
+  'ManifestWorkReplicaSet',
+  'manifestworkreplicasets',
+  'Namespaced',
+);
+
+interface Contestant {
+  subject: Subject;
+  /** Creates or updates the one object that asks for `manifest` on every cluster. */
+  publish: (manifest: KubeObject) => Promise<unknown>;
+}
+
+type Contender = (sandbox: Sandbox, hub: SandboxCluster, names: string[]) => Promise<Contestant>;
+
+const payload = (version: string): KubeObject => ({
+  ...ConfigMap.named('settings', 'default'),
+  data: { version, padding: 'x'.repeat(2000) },
+});
+
+const forEach = (names: string[], task: (name: string) => Promise<unknown>): Promise<unknown> =>
+  new PQueue({ concurrency: 32 }).addAll(names.map((name) => () => task(name)));
+
+/** Works per second, from `start` until every cluster has a work with this version. */
+async function rate(
+  client: KubeClient,
+  names: string[],
+  version: string,
+  start: () => Promise<unknown>,
+): Promise<number> {
+  const hasVersion = ({ spec }: ManifestWork): boolean =>
+    (spec?.workload?.manifests?.[0] as ConfigMap).data?.version === version;
+  const arrived = untilCount(client, ManifestWork, names.length, hasVersion);
+  await sleep(SETTLE_MS);
+  const startedAt = performance.now();
+  await Promise.all([start(), arrived]);
+  return names.length / ((performance.now() - startedAt) / 1000);
+}
+
+async function measure(sandbox: Sandbox, count: number, contender: Contender): Promise<Figures> {
+  const minimal = [
+    ...HUB_CRDS,
+    DEPLOYABLE_CRD,
+    ...[Placement, PlacementDecision, ReplicaSet].map((kind) => minimalCrd(kind)),
+  ];
+  const crds = process.env.FLEETWRIGHT_UPSTREAM ? await withUpstreamCrds(minimal) : minimal;
+  const hub = await sandbox.addCluster('hub', { crds, controllers: false, auditedUsers: [MEASURED_USER] });
+  const { client } = hub;
+  const names = Array.from({ length: count }, (_, index) => `cluster-${index}`);
+  await forEach([HOME, ...names], (name) => client.create(Namespace.named(name)));
+  await forEach(names, async (name) => {
+    const cluster = await client.create({ ...ManagedCluster.named(name), spec: { hubAcceptsClient: true } });
+    await setConditions(client, cluster, { type: AVAILABLE, status: 'True', reason: 'Available', message: '' });
+  });
+
+  // Before the contender starts, so that its watches do not slow these down.
+  const bare = (name: string, version: string): ManifestWork => ({
+    ...ManifestWork.named('bare', name),
+    spec: { workload: { manifests: [payload(version)] } },
+  });
+  const bareCreates = await rate(client, names, 'a', () => forEach(names, (name) => client.create(bare(name, 'a'))));
+  const bareApplies = await rate(client, names, 'b', () =>
+    forEach(names, (name) => client.serverSideApply(bare(name, 'b'))),
+  );
+  await new PQueue({ concurrency: 32 }).addAll(
+    (await client.list(ManifestWork)).map((work) => () => client.delete(work)),
+  );
+
+  const { subject, publish } = await contender(sandbox, hub, names);
+  const timed = (version: string): Promise<number> =>
+    Promise.race([rate(client, names, version, () => publish(payload(version))), subject.crashed]);
+  const before = (await auditedRequests(hub)).length;
+  const created = await timed('1');
+  const updated = await timed('2');
+  return {
+    'first delivery, works per second': created,
+    'bare creates per second': bareCreates,
+    'update, works per second': updated,
+    'bare applies per second': bareApplies,
+    'update, % of bare applies': (100 * updated) / bareApplies,
+    'requests per cluster, both': ((await auditedRequests(hub)).length - before) / count,
+    'peak memory, MB': subject.usage().peakMb,
+  };
+}
+
+const fleetwright: Contender = async (sandbox, hub) => {
+  const subject = await (await prepareFleetwright(sandbox, hub, { deployables: { adminNamespaces: [HOME] } }))();
+  const signal = Deployable.named('started', HOME, { annotations: { [IS_LOCAL]: 'true' } });
+  await hub.client.create({ ...signal, spec: { template: ConfigMap.named('started') } });
+  await Promise.race([
+    untilCount(hub.client, Deployable, 1, ({ status }) => status?.phase === 'Deployed'),
+    subject.crashed,
+  ]);
+  const publish = (template: KubeObject): Promise<unknown> =>
+    putDeployable(hub.client, {
+      ...Deployable.named('settings', HOME),
+      spec: { template, placement: { clusterSelector: {} } },
+    });
+  return { subject, publish };
+};
+
+async function decide(client: KubeClient, names: string[]): Promise<void> {
+  const status = { subresource: 'status' };
+  const groups = Array.from({ length: Math.ceil(names.length / DECISION_SIZE) }, (_, index) => `all-${index}`);
+  const group = 'cluster.open-cluster-management.io/decision-group';
+  const labels = { [PLACEMENT_LABEL]: 'all', [`${group}-index`]: '0', [`${group}-name`]: '' };
+  for (const [index, name] of groups.entries()) {
+    const members = names.slice(index * DECISION_SIZE, (index + 1) * DECISION_SIZE);
+    const decision = await client.create(PlacementDecision.named(name, HOME, { labels }));
+    await client.patch(
+      decision,
+      { status: { decisions: members.map((clusterName) => ({ clusterName, reason: '' })) } },
+      status,
+    );
+  }
+  const placement = await client.create({ ...Placement.named('all', HOME), spec: {} });
+  await client.patch(placement, { status: { numberOfSelectedClusters: names.length } }, status);
+}
+
+/** OCM's ManifestWorkReplicaSet controller, at 2,000 requests per second. The binary is OCM's `work`. */
+const tunedController =
+  (binary: string): Contender =>
+  async (sandbox, hub, names) => {
+    await decide(hub.client, names);
+    const flags = [
+      '--feature-gates=ManifestWorkReplicaSet=true',
+      '--kube-api-qps=2000',
+      '--kube-api-burst=4000',
+      '--disable-leader-election',
+      `--namespace=${HOME}`,
+      `--listen=127.0.0.1:${await freePort()}`,
+    ];
+    const command = ['/bin/sh', '-c', 'exec "$@" --kubeconfig="$KUBECONFIG"', 'sh', binary, 'manager', ...flags];
+    const subject = await startSubject(sandbox, hub, command, { TMPDIR: sandbox.directory });
+    const isWatching = async (): Promise<boolean> =>
+      (await auditedRequests(hub)).some(
+        ({ verb, objectRef }) => verb === 'watch' && objectRef?.resource === ReplicaSet.plural,
+      );
+    while (!(await isWatching())) await Promise.race([sleep(200), subject.crashed]);
+    const publish = (manifest: KubeObject): Promise<unknown> =>
+      hub.client.serverSideApply({
+        ...ReplicaSet.named('settings', HOME),
+        spec: {
+          placementRefs: [{ name: 'all', rolloutStrategy: { type: 'All' } }],
+          manifestWorkTemplate: { workload: { manifests: [manifest] } },
+        },
+      });
+    return { subject, publish };
+  };
+
+export const deployablesBenchmark: Benchmark = ({ clusters = 1000, peer }) => ({
+  Fleetwright: (sandbox) => measure(sandbox, clusters, fleetwright),
+  ...(peer && { 'Go controller, tuned': (sandbox) => measure(sandbox, clusters, tunedController(peer)) }),
+});

@@ -1,0 +1,50 @@
+import { stringify } from 'yaml';
+import { Deployable } from '../../activities/deployables/kinds.ts';
+import { ROLLOUT_ANNOTATION } from '../../activities/deployables/names.ts';
+import { Deployment } from '../../kube/kinds.ts';
+import { putDeployable } from '../../starters/operations/deployables.ts';
+import type { Scene } from './scene.ts';
+
+const ID = 'deployable:fleetwright:web';
+
+const ROLLOUT = {
+  stages: [
+    { name: 'canary', selector: { matchLabels: { env: 'canary' } }, soak: '1s' },
+    { name: 'prod', selector: { matchLabels: { env: 'prod' } } },
+  ],
+  progressDeadline: '8s',
+};
+
+function web(image: string): Deployable {
+  const labels = { app: 'web' };
+  const pod = { metadata: { labels }, spec: { containers: [{ name: 'web', image }] } };
+  return {
+    ...Deployable.named('web', 'fleetwright', { annotations: { [ROLLOUT_ANNOTATION]: stringify(ROLLOUT) } }),
+    spec: {
+      template: {
+        ...Deployment.named('web', 'shop'),
+        spec: { replicas: 2, selector: { matchLabels: labels }, template: pod },
+      },
+      placement: { clusterSelector: {} },
+    },
+  };
+}
+
+/** A good revision passes both stages. A bad one fails on the canary, is rolled back, and is then reverted by its author. */
+export const deployablesScene: Scene = {
+  config: () => ({ deployables: {} }),
+
+  async play({ hub, clusters, reach, say }) {
+    await reach(clusters.map(({ name }) => `import:${name}`));
+    await putDeployable(hub.client, web('example.com/web:1'));
+    await reach([ID]);
+    say(`${ID}: web:1 is ready on the canary and in prod. Now a revision that never becomes ready…`);
+
+    await putDeployable(hub.client, web('example.com/web:2-broken'));
+    await reach([ID], 'RolledBack');
+    say(`${ID}: web:2-broken failed on the canary, which is back on web:1. Prod never saw it.`);
+
+    await putDeployable(hub.client, web('example.com/web:1'));
+    await reach([ID]);
+  },
+};
