@@ -57,7 +57,7 @@ async function converge(work: Work): Promise<Outcome> {
     }
     if (!fleet) return startOver();
     if ('cause' in fleet) return refused(fleet, work);
-    if (fleet.hasNewVerdict && work.hub) return startOver();
+    if (fleet.concernsHub && work.hub) return startOver();
   }
 
   const worksLeft = fleet ? fleet.removing.count + fleet.inGrace.count + (fleet.held?.count ?? 0) : 0;

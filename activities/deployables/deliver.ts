@@ -24,8 +24,8 @@ const MAX_KEPT = 50;
 export interface Delivery extends FleetSummary {
   /** Some writes failed. */
   needsRetry: boolean;
-  /** The last good revision changed, and the hub's own copy follows it. */
-  hasNewVerdict: boolean;
+  /** The hub's own copy has a new good revision to follow, or has the status to itself again. */
+  concernsHub: boolean;
 }
 
 interface Decision {
@@ -177,7 +177,11 @@ async function deliverOpened(
   ]);
   // A cluster that has never joined has no namespace yet, and its joining wakes the workflow.
   const unjoined = found.targets.filter(({ name, offlineSince }) => errors.has(name) && offlineSince === undefined);
-  return { ...summary, needsRetry: errors.size > unjoined.length, hasNewVerdict: decision.hasNewVerdict };
+  return {
+    ...summary,
+    needsRetry: errors.size > unjoined.length,
+    concernsHub: decision.hasNewVerdict || (!placed && revision !== undefined),
+  };
 }
 
 export interface DeliveryRequest {

@@ -31,7 +31,7 @@ export interface DeployableRecord {
   current?: string;
   /** Every stored revision. */
   revisions: string[];
-  /** Revisions that became ready everywhere, the latest last. */
+  /** Revisions that proved good, the latest last. */
   good: string[];
   barred: { revision: string; reason: string }[];
   progress?: Progress;

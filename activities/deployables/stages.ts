@@ -8,6 +8,9 @@ import { bar, lastGood, markGood, wantedRevision, whyBarred, type DeployableReco
 /** An agent's first attempt often fails, as when a CRD is not yet established. */
 const FAILURE_PATIENCE_MS = 30_000;
 
+/** Without a rollout there is no budget, and in a large fleet some cluster is always failing. */
+const GOOD_SHARE = 0.9;
+
 export interface Target extends Readiness {
   name: string;
   labels?: StringMap;
@@ -162,9 +165,10 @@ export function planRollout(
   if (!current || targets.length === 0 || current === lastGood(record) || whyBarred(record, current) !== undefined)
     return everywhere();
   const inReach = targets.filter(({ away }) => !away);
-  const isProven = inReach.some((target) => isReadyOn(current, target));
+  const ready = inReach.filter((target) => isReadyOn(current, target)).length;
+  const isProven = ready > 0;
   if (!policy) {
-    if (isProven && inReach.every((target) => isReadyOn(current, target))) markGood(record, current);
+    if (isProven && ready >= GOOD_SHARE * inReach.length) markGood(record, current);
     return everywhere();
   }
 

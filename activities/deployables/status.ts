@@ -7,7 +7,7 @@ import type { Deployable, DeployableStatus, UnitStatus } from './kinds.ts';
 import { FINALIZER, hostingKeyOf, HUB, namespaceOf, referenceOf } from './names.ts';
 
 /** The merge patch that turns `before` into `after`, or undefined if they are the same. */
-export function patchBetween(before: unknown, after: unknown): unknown {
+function patchBetween(before: unknown, after: unknown): unknown {
   if (!isRecord(before) || !isRecord(after))
     return isDeepStrictEqual(before ?? null, after ?? null) ? undefined : (after ?? null);
   const changes = [...new Set([...Object.keys(before), ...Object.keys(after)])]
@@ -17,7 +17,9 @@ export function patchBetween(before: unknown, after: unknown): unknown {
 }
 
 function statusPatch(before: UnitStatus | undefined, after: UnitStatus): object | undefined {
-  const patch = patchBetween({ ...before, lastUpdateTime: undefined }, after);
+  // The server drops a merge patch's nulls even inside lists, so a status that had them would never compare equal.
+  const storable: unknown = JSON.parse(JSON.stringify(after, (_key, value: unknown) => value ?? undefined));
+  const patch = patchBetween({ ...before, lastUpdateTime: undefined }, storable);
   return isRecord(patch) ? { ...patch, lastUpdateTime: timestamp() } : undefined;
 }
 

@@ -27,7 +27,10 @@ async function send(name, spec, metadata = {}, expected = undefined) {
 /** The stock agent has no rights to custom resources; OCM's way to add some is a role with this label. */
 async function allowCustomResources() {
   const labels = { 'open-cluster-management.io/aggregate-to-work': 'true' };
-  await east.create({ ...ClusterRole.named('examples', undefined, { labels }), rules: [rule('example.com', ['*'], ALL_VERBS)] });
+  await east.create({
+    ...ClusterRole.named('examples', undefined, { labels }),
+    rules: [rule('example.com', ['*'], ALL_VERBS)],
+  });
 }
 
 /** Present, and not to be collected with any work. */
@@ -39,7 +42,12 @@ async function expectLeft(client, object) {
 test('a good revision rolls through the stages, and a bad one is rolled back from the canary', async () => {
   const stages = ['canary', 'prod'].map((env) => ({ name: env, selector: { matchLabels: { env } } }));
   const ship = (image, progressDeadline, expected) =>
-    send('web', { template: d.deployment('web', image), placement: on('east', 'west') }, { annotations: staged({ stages, progressDeadline }) }, expected);
+    send(
+      'web',
+      { template: d.deployment('web', image), placement: on('east', 'west') },
+      { annotations: staged({ stages, progressDeadline }) },
+      expected,
+    );
   const images = () => Promise.all([east, west].map((client) => d.imageOn(client, 'web')));
   await ship('app:1', '1h');
   await ship('app:2', '1h');
@@ -61,9 +69,18 @@ test('an object that was there first is neither overwritten nor deleted, even of
   const first = [configMap('first', { theirs: '1' }), d.custom('Octopus', 'first', { spec: { arms: 8 } })];
   const theirs = [...(await Promise.all(first.map((object) => east.create(object)))), await east.get(d.crd('Theirs'))];
   const ours = d.custom('Octopus', 'second', { spec: { arms: 7 } });
-  const rivals = [configMap('first', { ours: '1' }), d.custom('Octopus', 'first', { spec: { arms: 2 } }), d.crd('Theirs', { kib: 1 })];
+  const rivals = [
+    configMap('first', { ours: '1' }),
+    d.custom('Octopus', 'first', { spec: { arms: 2 } }),
+    d.crd('Theirs', { kib: 1 }),
+  ];
 
-  await send('second', { template: list(...rivals, ours) }, {}, { message: expect.stringContaining('exists and owned by others') });
+  await send(
+    'second',
+    { template: list(...rivals, ours) },
+    {},
+    { message: expect.stringContaining('exists and owned by others') },
+  );
   await becomes(async () => (await east.get(ours))?.spec, { arms: 7 }, SLOW);
   await d.undeploy(world, 'second');
 
@@ -81,7 +98,10 @@ test('objects arrive intact and lose dropped fields, and the kept ones really st
 
   await send('intact', { template: list(settings({ a: '1' }), definition) });
   expect((await east.get(settings())).data).toEqual({ a: '1' });
-  await becomes(() => Promise.all([widget, d.NETWORK_POLICY].map((object) => east.get(object))), [undefined, undefined]);
+  await becomes(
+    () => Promise.all([widget, d.NETWORK_POLICY].map((object) => east.get(object))),
+    [undefined, undefined],
+  );
   await d.undeploy(world, 'intact');
 
   expect(await east.get(settings())).toBeUndefined();
@@ -92,11 +112,15 @@ test("a tenant's work runs as its own account", async () => {
   await Promise.all([world.hub, east].map((client) => client.create(Namespace.named('shop'))));
   await world.hub.create({ ...ManagedClusterSet.named('shop'), spec: {} });
   await world.hub.create({ ...ManagedClusterSetBinding.named('shop', 'shop'), spec: { clusterSet: 'shop' } });
-  const tenant = (v, expected) => send('app', { template: { apiVersion: 'v1', kind: 'ConfigMap', data: { v } } }, { namespace: 'shop' }, expected);
+  const tenant = (v, expected) =>
+    send('app', { template: { apiVersion: 'v1', kind: 'ConfigMap', data: { v } } }, { namespace: 'shop' }, expected);
 
   await tenant('1', { message: expect.stringContaining('ServiceAccount shop/fleetwright-deployer needs') });
   expect(await east.get(ConfigMap.named('app', 'shop'))).toBeUndefined();
-  await east.create({ ...ClusterRoleBinding.named('shop'), ...grant('edit', accountSubject('fleetwright-deployer', 'shop')) });
+  await east.create({
+    ...ClusterRoleBinding.named('shop'),
+    ...grant('edit', accountSubject('fleetwright-deployer', 'shop')),
+  });
   await tenant('2');
   expect((await east.get(ConfigMap.named('app', 'shop'))).data).toEqual({ v: '2' });
 });

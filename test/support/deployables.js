@@ -67,7 +67,11 @@ export const NETWORK_POLICY = {
   },
 };
 
-export const ODD_FIELDS = { default: 'on', from: ['2024-01-02T03:04:05Z'], nested: { 'a.b': [1, 2.5, false], empty: {} } };
+export const ODD_FIELDS = {
+  default: 'on',
+  from: ['2024-01-02T03:04:05Z'],
+  nested: { 'a.b': [1, 2.5, false], empty: {} },
+};
 
 export async function publish(world, name, spec, { namespace = HOME, ...metadata } = {}) {
   return (await putDeployable(world.hub, { ...Deployable.named(name, namespace, metadata), spec })).object;
@@ -114,7 +118,10 @@ export async function addSilentClusters(world, prefix, count, labels) {
   await Promise.all(
     names.map(async (name) => {
       await world.hub.create(Namespace.named(name));
-      await world.hub.create({ ...ManagedCluster.named(name, undefined, { labels }), spec: { hubAcceptsClient: true } });
+      await world.hub.create({
+        ...ManagedCluster.named(name, undefined, { labels }),
+        spec: { hubAcceptsClient: true },
+      });
       await setAvailable(world, name, 'True');
     }),
   );
@@ -131,4 +138,5 @@ export async function patchAs(client, fieldManager, object, body, subresource) {
 export const imageOn = async (client, name) =>
   (await client.get(Deployment.named(name, 'default')))?.spec.template.spec.containers[0].image;
 
-export const becomes = (read, expected, timeoutMs) => eventually(async () => expect(await read()).toEqual(expected), timeoutMs);
+export const becomes = (read, expected, timeoutMs) =>
+  eventually(async () => expect(await read()).toEqual(expected), timeoutMs);

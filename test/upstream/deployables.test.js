@@ -16,7 +16,8 @@ const world = useWorld({ crds: d.DEPLOYABLE_CRDS, hub: quiet, clusters: { one: q
 });
 
 const apply = (file, ...args) => world.cli('apply', '-f', upstreamPath('deployables', file), ...args);
-const onBoth = (name) => Promise.all(Object.values(world.clusters).map(({ client }) => client.get(ConfigMap.named(name, 'default'))));
+const onBoth = (name) =>
+  Promise.all(Object.values(world.clusters).map(({ client }) => client.get(ConfigMap.named(name, 'default'))));
 
 test('the ConfigMap example reaches every cluster, with its label and its override', async () => {
   expect(await apply('configmap-hub-deployable.yaml', '--wait')).toMatchObject({ code: 0 });
@@ -33,7 +34,10 @@ test('the rolling-update example names its missing target, and then rolls to it'
   await apply('rollingupdate-version-configmap.yaml');
   expect(await apply('rollingupdate-configmap.yaml', '--wait')).toMatchObject({ code: 0 });
 
-  expect((await onBoth('rollingupdate-configmap')).map(({ data }) => data.purpose)).toEqual(['rolling update', 'rolling update']);
+  expect((await onBoth('rollingupdate-configmap')).map(({ data }) => data.purpose)).toEqual([
+    'rolling update',
+    'rolling update',
+  ]);
 });
 
 test("a channel's Deployables are idle until they are local, and then each works or says why not", async () => {
@@ -48,6 +52,8 @@ test("a channel's Deployables are idle until they are local, and then each works
 
   await world.reach('deployable:dev:sample-deployable-in-channel', { phase: 'Deployed' });
   expect(await d.imageOn(world.hub, 'nginx-deployment')).toBe('nginx:1.7.9');
-  await world.reach('deployable:dev:sample-crd', { message: expect.stringContaining('no longer serves apiextensions.k8s.io/v1beta1') });
+  await world.reach('deployable:dev:sample-crd', {
+    message: expect.stringContaining('no longer serves apiextensions.k8s.io/v1beta1'),
+  });
   await world.reach('deployable:dev:sample-cr-foo', { message: expect.stringContaining('serves no version of Foo') });
 });

@@ -88,7 +88,7 @@ async function waitForRollout(
     if (!isCurrent(status) || status.running) return false;
     stuckSince = status.health === 'Stuck' ? (stuckSince ?? Date.now()) : undefined;
     const mayPass =
-      /^(Failed|Retrying|RollingOut)$/.test(status.phase) && Date.now() - (stuckSince ?? 0) < STUCK_PATIENCE_MS;
+      /^(Failed|Refused|Retrying|RollingOut)$/.test(status.phase) && Date.now() - (stuckSince ?? 0) < STUCK_PATIENCE_MS;
     return status.health === 'Ready' || (status.health === 'Stuck' && !mayPass);
   };
   const last = await fleet.waitFor(idsOf(id)[0] ?? id, isOver, deadline - Date.now(), (status) => {

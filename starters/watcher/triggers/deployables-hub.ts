@@ -30,35 +30,40 @@ function collectionOf({ apiVersion, kind, metadata, foreign }: Listed): string {
 /** Watches each kind for as long as some inventory lists an object of it. */
 class DriftWatches {
   private readonly inventories = new Map<string, Listed[]>();
-  private readonly watches = new Map<string, AbortController>();
-  private foreign = new Map<string, string[]>();
+  private readonly watches = new Map<string, { stop: AbortController; keys: Set<string> }>();
+  /** The Deployables that are waiting for, or merging into, each object of somebody else's. */
+  private readonly foreign = new Map<string, string[]>();
 
   constructor(private readonly control: WatchControl) {}
 
   update(key: string, inventory: Listed[]): void {
+    const before = this.inventories.get(key) ?? [];
     if (inventory.length > 0) this.inventories.set(key, inventory);
     else this.inventories.delete(key);
-    const needed = new Map<string, Listed>();
-    this.foreign = new Map();
-    for (const [owner, entries] of this.inventories) {
-      for (const entry of entries) {
-        needed.set(collectionOf(entry), entry);
-        if (entry.foreign) this.foreign.set(idOf(entry), [...(this.foreign.get(idOf(entry)) ?? []), owner]);
-      }
+
+    for (const entry of before) {
+      this.watches.get(collectionOf(entry))?.keys.delete(key);
+      const others = this.foreign.get(idOf(entry))?.filter((other) => other !== key) ?? [];
+      if (others.length > 0) this.foreign.set(idOf(entry), others);
+      else this.foreign.delete(idOf(entry));
     }
-    for (const [collection, watch] of this.watches) {
-      if (!needed.has(collection) && this.watches.delete(collection)) watch.abort();
+    for (const entry of inventory) {
+      if (!this.watches.has(collectionOf(entry))) this.open(entry, key);
+      this.watches.get(collectionOf(entry))?.keys.add(key);
+      if (entry.foreign) this.foreign.set(idOf(entry), [...(this.foreign.get(idOf(entry)) ?? []), key]);
     }
-    for (const [collection, entry] of needed) if (!this.watches.has(collection)) this.open(collection, entry, key);
+    for (const [collection, { stop, keys }] of this.watches)
+      if (keys.size === 0 && this.watches.delete(collection)) stop.abort();
   }
 
-  private open(collection: string, { apiVersion, kind, metadata, foreign }: Listed, key: string): void {
-    const watch = new AbortController();
-    this.watches.set(collection, watch);
+  private open(entry: Listed, key: string): void {
+    const { apiVersion, kind, metadata, foreign } = entry;
+    const stop = new AbortController();
+    this.watches.set(collectionOf(entry), { stop, keys: new Set() });
     const scope: Partial<Trigger> = foreign
       ? { namespace: metadata.namespace, concerns: (object) => this.foreign.get(idOf(object)) ?? [] }
       : { labelSelector: SYNCED_LABEL, concerns: (object) => [hostingKeyOf(object) ?? ''] };
-    this.control.add({ kind: { apiVersion, kind }, metadataOnly: true, ...scope }, watch.signal);
+    this.control.add({ kind: { apiVersion, kind }, metadataOnly: true, ...scope }, stop.signal);
     // An object deleted before the first list causes no event.
     setTimeout(() => this.control.wake(key), WATCH_START_MS).unref();
   }

@@ -29,7 +29,8 @@ const world = useWorld({ crds: d.DEPLOYABLE_CRDS, hub: quiet, clusters: { east: 
 const send = (name, template, { annotations, ...spec } = {}, expected = undefined) =>
   d.deploy(world, name, { template, placement: on('east'), ...spec }, { annotations }, expected);
 const dataOf = async (name) => (await east.get(configMap(name)))?.data;
-const isThere = async (object) => (await east.get(object))?.metadata.deletionTimestamp === undefined && Boolean(await east.get(object));
+const isThere = async (object) =>
+  (await east.get(object))?.metadata.deletionTimestamp === undefined && Boolean(await east.get(object));
 const example = (name) => new URL(`../../../examples/${name}`, import.meta.url).pathname;
 
 test('objects arrive with every field intact, lose the fields that are dropped, and go with their Deployable', async () => {
@@ -40,7 +41,10 @@ test('objects arrive with every field intact, lose the fields that are dropped, 
   expect((await east.get(widget)).spec).toEqual(d.ODD_FIELDS);
   expect((await east.get(d.NETWORK_POLICY)).spec).toEqual(d.NETWORK_POLICY.spec);
   expect((await east.get(definition)).spec.versions).toEqual(definition.spec.versions);
-  expect(await d.statusOn(world, 'intact')).toMatchObject({ phase: 'Propagated', targetClusters: { east: { phase: 'Deployed' } } });
+  expect(await d.statusOn(world, 'intact')).toMatchObject({
+    phase: 'Propagated',
+    targetClusters: { east: { phase: 'Deployed' } },
+  });
   expect(await world.writesDuring(() => world.pass(idOf('intact')))).toEqual([]);
 
   await send('intact', list(widget, d.NETWORK_POLICY, definition, settings({ a: '1' })));
@@ -52,7 +56,11 @@ test('objects arrive with every field intact, lose the fields that are dropped, 
 
 test('an object that was there first is neither overwritten nor deleted, even of a kind that the hub does not know', async () => {
   await installCrd(east, d.crd('Octopus', { plural: 'octopodes' }));
-  const theirs = await Promise.all([configMap('first', { theirs: '1' }), d.custom('Octopus', 'first', { spec: { arms: 8 } })].map((object) => east.create(object)));
+  const theirs = await Promise.all(
+    [configMap('first', { theirs: '1' }), d.custom('Octopus', 'first', { spec: { arms: 8 } })].map((object) =>
+      east.create(object),
+    ),
+  );
   const ours = d.custom('Octopus', 'second', { spec: { arms: 7 } });
   const template = list(configMap('first', { ours: '1' }), d.custom('Octopus', 'first', { spec: { arms: 2 } }), ours);
 
@@ -86,7 +94,11 @@ test('of a namespace, a CRD, a claim and a ConfigMap only the last goes, unless 
 
   const { facts } = await send('prune', configMap('stays'));
 
-  expect(facts.kept.sort()).toEqual(['CustomResourceDefinition gadgets.example.com', 'Namespace was-here', 'PersistentVolumeClaim default/data']);
+  expect(facts.kept.sort()).toEqual([
+    'CustomResourceDefinition gadgets.example.com',
+    'Namespace was-here',
+    'PersistentVolumeClaim default/data',
+  ]);
   await becomes(() => Promise.all(objects.map(isThere)), [true, true, true, false, false]);
   await world.signalWorkflow(idOf('prune'), 'detach');
   await world.reach(idOf('prune'), { phase: 'Detached' });
@@ -94,7 +106,12 @@ test('of a namespace, a CRD, a claim and a ConfigMap only the last goes, unless 
 });
 
 test('a shared dependency stays until the last Deployable that needs it has gone', async () => {
-  await d.publish(world, 'common', { template: configMap('common', { a: '1' }) }, { annotations: { [names.IS_SHARED]: 'true' } });
+  await d.publish(
+    world,
+    'common',
+    { template: configMap('common', { a: '1' }) },
+    { annotations: { [names.IS_SHARED]: 'true' } },
+  );
   for (const name of ['one', 'two']) await send(name, configMap(name), { dependencies: [{ name: 'common' }] });
 
   await d.undeploy(world, 'one');
@@ -118,16 +135,20 @@ test('an object that outgrows its work moves to another without being deleted', 
 
 test('a 3 MB bundle is split stably, and an object that cannot fit is refused before any write', async () => {
   const crds = Array.from({ length: 14 }, (_, index) => d.crd(`Big${index}`, { kib: index === 0 ? 400 : 205 }));
-  const apply = async (objects) => world.cli('apply', '-f', await world.file(toYamlStream(objects)), '--name=big', '-l', 'env=prod', '--wait');
+  const apply = async (objects) =>
+    world.cli('apply', '-f', await world.file(toYamlStream(objects)), '--name=big', '-l', 'env=prod', '--wait');
   const layout = async () =>
-    (await d.worksOf(world, 'big')).flatMap(({ metadata, spec }) => spec.workload.manifests.map((manifest) => `${metadata.name} ${manifest.metadata.name}`));
+    (await d.worksOf(world, 'big')).flatMap(({ metadata, spec }) =>
+      spec.workload.manifests.map((manifest) => `${metadata.name} ${manifest.metadata.name}`),
+    );
 
   expect(await apply(crds)).toMatchObject({ code: 0 });
   const before = await layout();
   expect(await apply([configMap('in-front'), ...crds])).toMatchObject({ code: 0 });
   expect(await layout()).toEqual(expect.arrayContaining(before));
   expect(await Promise.all(crds.map(isThere))).not.toContain(false);
-  for (const { spec } of await d.worksOf(world, 'big')) expect(JSON.stringify(spec.workload).length).toBeLessThan(MAX_WORK_BYTES);
+  for (const { spec } of await d.worksOf(world, 'big'))
+    expect(JSON.stringify(spec.workload).length).toBeLessThan(MAX_WORK_BYTES);
   expect(await world.everythingRecorded()).not.toContain('x'.repeat(100));
 
   const huge = configMap('huge', { text: 'x'.repeat(600 * 1024) });
@@ -143,17 +164,27 @@ test("a tenant reaches only bound clusters, as its own account, and the example'
     for (const object of parseManifests(await readUserFile(example(file)), file)) await client.serverSideApply(object);
   };
   const tenant = (spec, expected) =>
-    d.deploy(world, 'app', { template: { apiVersion: 'v1', kind: 'ConfigMap' }, ...spec }, { namespace: 'shop' }, expected);
+    d.deploy(
+      world,
+      'app',
+      { template: { apiVersion: 'v1', kind: 'ConfigMap' }, ...spec },
+      { namespace: 'shop' },
+      expected,
+    );
   await Promise.all([world.hub, east].map((client) => client.create(Namespace.named('shop'))));
   await world.hub.create({ ...ManagedClusterSet.named('shop'), spec: {} });
 
   await tenant({ placement: on('east') }, { message: 'no ManagedClusterSetBinding in namespace shop covers east' });
   expect(await d.worksOf(world, 'app', 'shop')).toEqual([]);
   await setUp(world.hub, 'deployables-tenant-hub.yaml');
-  const refusal = expect.stringContaining('ServiceAccount shop/fleetwright-deployer needs get, create, update, patch and delete on configmaps');
+  const refusal = expect.stringContaining(
+    'ServiceAccount shop/fleetwright-deployer needs get, create, update, patch and delete on configmaps',
+  );
   await d.settle(world, 'app', { message: refusal }, { namespace: 'shop' });
 
-  expect(await world.cli('apply', '-f', example('deployables-tenant-clusters.yaml'), '--wait')).toMatchObject({ code: 0 });
+  expect(await world.cli('apply', '-f', example('deployables-tenant-clusters.yaml'), '--wait')).toMatchObject({
+    code: 0,
+  });
   await tenant({ placement: { clusterSelector: {} } });
   expect(await d.clustersWith(world, 'app', 'shop')).toEqual(['east']);
   expect(await east.get(ConfigMap.named('app', 'shop'))).toBeDefined();
@@ -173,7 +204,15 @@ describe('the command line', () => {
   test('apply takes manifests from a pipe and shows each stage', async () => {
     const stages = await world.file('stages: [{name: everywhere}]');
 
-    const result = await piped(chart('first-planted', d.deployment('chart', 'app:1'), configMap('extra')), 'apply', '-l', 'env in (prod)', '--rollout', stages, '--wait');
+    const result = await piped(
+      chart('first-planted', d.deployment('chart', 'app:1'), configMap('extra')),
+      'apply',
+      '-l',
+      'env in (prod)',
+      '--rollout',
+      stages,
+      '--wait',
+    );
 
     expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining(`${idOf('chart')} created, revision`) });
     expect(result.stderr).toMatch(/everywhere +\[#+\] 1\/1/);
@@ -185,10 +224,17 @@ describe('the command line', () => {
     const input = chart('second-planted', d.deployment('chart', 'app:2'));
     let result;
 
-    const writes = await world.writesDuring(async () => (result = await fleetwright(['plan', '-f', '-'], { env, input }).done));
+    const writes = await world.writesDuring(
+      async () => (result = await fleetwright(['plan', '-f', '-'], { env, input }).done),
+    );
 
     expect(writes).toEqual([]);
-    expect(result.stdout.split('\n').slice(1).map((line) => line.trim())).toEqual([
+    expect(
+      result.stdout
+        .split('\n')
+        .slice(1)
+        .map((line) => line.trim()),
+    ).toEqual([
       'Targets: 1 cluster (east)',
       'Stage everywhere: 1 cluster (east), 100% at a time',
       'On 1 cluster (east):',
@@ -212,7 +258,9 @@ describe('the command line', () => {
     };
     const first = await folder('a/manifests', configMap('of-a', { a: '1' }));
     const config = await world.file({ deployables: {} });
-    const planned = await fleetwright(['plan', '-f', first, '-c', config], { env: { KUBECONFIG: world.env.KUBECONFIG } }).done;
+    const planned = await fleetwright(['plan', '-f', first, '-c', config], {
+      env: { KUBECONFIG: world.env.KUBECONFIG },
+    }).done;
     expect(planned.stdout).toMatch(/On the hub:\s+\+ ConfigMap default\/of-a/);
     expect(await world.cli('apply', '-f', first, '--wait')).toMatchObject({ code: 0 });
 
@@ -221,7 +269,10 @@ describe('the command line', () => {
     expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining('has none of these objects') });
     expect((await world.hub.get(configMap('of-a'))).data).toEqual({ a: '1' });
     expect(await world.cli('delete', idOf('manifests'), '--yes', '--wait')).toMatchObject({ code: 0 });
-    expect([await world.hub.get(configMap('of-a')), await world.hub.get(Deployable.named('manifests', HOME))]).toEqual([undefined, undefined]);
+    expect([await world.hub.get(configMap('of-a')), await world.hub.get(Deployable.named('manifests', HOME))]).toEqual([
+      undefined,
+      undefined,
+    ]);
   });
 
   test('the example of a staged rollout plans without a problem', async () => {

@@ -23,7 +23,8 @@ const sync = (name, template, annotations, expected) =>
 const get = (object) => world.hub.get(object);
 const dataOf = async (name) => (await get(configMap(name)))?.data;
 const byHand = (object, patch) => d.patchAs(world.hub, 'kubectl-edit', object, patch);
-const addHost = (name, metadata) => world.hub.create({ ...Subscription.named(name, HOME, metadata), spec: { channel: 'a/b' } });
+const addHost = (name, metadata) =>
+  world.hub.create({ ...Subscription.named(name, HOME, metadata), spec: { channel: 'a/b' } });
 const packagesOf = async (host) => (await get(host)).status?.statuses['/'].packages ?? {};
 
 describe('applying', () => {
@@ -32,7 +33,12 @@ describe('applying', () => {
   });
 
   test('defaults name and namespace, copies labels, applies the override for the hub, and reports', async () => {
-    const template = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { labels: { tier: 'a', own: 'b' } }, data: { a: '1' } };
+    const template = {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { labels: { tier: 'a', own: 'b' } },
+      data: { a: '1' },
+    };
     const overrides = [
       { clusterName: '/', clusterOverrides: [{ path: 'data.a', value: 'ignored' }] },
       { clusterName: '/', clusterOverrides: [{ path: 'data.b', value: '2' }] },
@@ -77,7 +83,13 @@ describe('applying', () => {
 
     const { facts } = await sync('mixed', list(...wrong, configMap('mixed-new', { a: '1' })), {}, FAILED);
 
-    for (const part of ['a ReplicaSet cannot', 'item 2 of', 'serves no version of Thing', 'cannot update, delete', 'Not_A_Name'])
+    for (const part of [
+      'a ReplicaSet cannot',
+      'item 2 of',
+      'serves no version of Thing',
+      'cannot update, delete',
+      'Not_A_Name',
+    ])
       expect(facts.failed).toContainEqual(expect.stringContaining(part));
     expect(await dataOf('mixed-new')).toEqual({ a: '1' });
     expect(await get(configMap('mixed-old'))).toBeDefined();
@@ -105,7 +117,12 @@ describe('applying', () => {
 
   test('keeps the values of a Secret out of history, logs and status', async () => {
     const secret = (name) => ({ ...Secret.named(name, 'default'), stringData: { key: 'hunter2-planted' } });
-    await sync('secret', list(secret('fine'), { ...secret('wrong'), type: 'kubernetes.io/dockerconfigjson' }), {}, FAILED);
+    await sync(
+      'secret',
+      list(secret('fine'), { ...secret('wrong'), type: 'kubernetes.io/dockerconfigjson' }),
+      {},
+      FAILED,
+    );
 
     const recorded = (await world.everythingRecorded()) + JSON.stringify(await d.statusOn(world, 'secret'));
     expect((await get(secret('fine'))).data).toEqual({ key: btoa('hunter2-planted') });
@@ -131,7 +148,10 @@ describe('drift', () => {
     await byHand(app, { spec: { template: { spec: { containers: [{ name: 'app', image: 'app:by-hand' }] } } } });
 
     await becomes(() => d.imageOn(world.hub, 'scaled'), 'app:1');
-    await d.settle(world, 'scaled', { health: 'Ready', facts: { leftToOthers: [expect.stringContaining('kube-controller-manager')] } });
+    await d.settle(world, 'scaled', {
+      health: 'Ready',
+      facts: { leftToOthers: [expect.stringContaining('kube-controller-manager')] },
+    });
     expect(await world.writesDuring(() => world.pass(idOf('scaled')))).toEqual([]);
     expect((await get(app)).spec.replicas).toBe(5);
     await world.hub.delete(await get(app));
@@ -146,7 +166,11 @@ describe('drift', () => {
       admissionReviewVersions: ['v1'],
     });
     const name = `hook-${option}`;
-    const hooks = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration', metadata: { name } };
+    const hooks = {
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind: 'ValidatingWebhookConfiguration',
+      metadata: { name },
+    };
     await sync(name, { ...hooks, webhooks: [hook('Cg==')] }, { [names.RECONCILE_OPTION]: option });
 
     await d.patchAs(world.hub, 'cainjector', hooks, { webhooks: [hook(btoa('injected'))] });
@@ -163,9 +187,17 @@ describe('ownership', () => {
   test('backs off from an object of others, and takes its place once it is gone', async () => {
     const theirs = await world.hub.create(configMap('taken', { theirs: '1' }));
 
-    const status = await sync('taken', configMap('taken', { ours: '1' }), { [names.RECONCILE_OPTION]: 'replace' }, FAILED);
+    const status = await sync(
+      'taken',
+      configMap('taken', { ours: '1' }),
+      { [names.RECONCILE_OPTION]: 'replace' },
+      FAILED,
+    );
 
-    expect(status).toMatchObject({ message: 'Obj default/taken exists and owned by others, backoff', blockedBy: 'ConfigMap default/taken' });
+    expect(status).toMatchObject({
+      message: 'Obj default/taken exists and owned by others, backoff',
+      blockedBy: 'ConfigMap default/taken',
+    });
     expect(await get(theirs)).toEqual(theirs);
     await world.hub.delete(theirs);
     await becomes(() => dataOf('taken'), { ours: '1' });
@@ -194,7 +226,10 @@ describe('ownership', () => {
   });
 
   test("adopts the Go synchroniser's object without recreating it", async () => {
-    const annotations = { [names.HOSTING_DEPLOYABLE]: `${HOME}/heir`, [names.SYNC_SOURCE]: `subgbk8s-${HOME}/old-host` };
+    const annotations = {
+      [names.HOSTING_DEPLOYABLE]: `${HOME}/heir`,
+      [names.SYNC_SOURCE]: `subgbk8s-${HOME}/old-host`,
+    };
     const old = await world.hub.create(configMap('heir', { a: '1' }, { annotations }));
 
     await sync('heir', configMap('heir', { a: '2' }), { [names.HOSTING_SUBSCRIPTION]: `${HOME}/old-host` });
@@ -210,7 +245,9 @@ describe('ownership', () => {
     const template = { apiVersion: 'v1', kind: 'ConfigMap' };
 
     const refusal = await tenant({ template }, FAILED);
-    expect(refusal.message).toMatch(/system:serviceaccount:team:fleetwright-deployer" cannot get resource "configmaps"/);
+    expect(refusal.message).toMatch(
+      /system:serviceaccount:team:fleetwright-deployer" cannot get resource "configmaps"/,
+    );
     await world.hub.create({ ...Role.named('deployer', 'team'), rules: [rule('', ['configmaps'], ALL_VERBS)] });
     await world.hub.create({
       ...RoleBinding.named('deployer', 'team'),
@@ -220,7 +257,10 @@ describe('ownership', () => {
     await tenant({ template: { ...template, data: { a: '1' } } });
     expect((await get(ConfigMap.named('app', 'team'))).metadata.annotations[names.CLUSTER_ADMIN]).toBeUndefined();
 
-    const override = (path, value) => ({ template, overrides: [{ clusterName: '/', clusterOverrides: [{ path, value }] }] });
+    const override = (path, value) => ({
+      template,
+      overrides: [{ clusterName: '/', clusterOverrides: [{ path, value }] }],
+    });
     await tenant(override('metadata.namespace', 'kube-system'), { cause: 'Permission denied' });
     await tenant(override('metadata.name', 'theirs'), { cause: 'Object owned by others' });
     expect([await get(ConfigMap.named('app', 'kube-system')), await get(theirs)]).toEqual([undefined, theirs]);
@@ -235,7 +275,11 @@ describe('removing', () => {
 
     const { facts } = await sync('prune', list(configMap('stays')));
 
-    expect(facts.kept).toEqual(['CustomResourceDefinition gadgets.example.com', 'Namespace was-here', 'PersistentVolumeClaim default/data']);
+    expect(facts.kept).toEqual([
+      'CustomResourceDefinition gadgets.example.com',
+      'Namespace was-here',
+      'PersistentVolumeClaim default/data',
+    ]);
     expect([await dataOf('goes'), await get(namespace)]).toEqual([undefined, namespace]);
     expect((await get(volume)).metadata.deletionTimestamp).toBeUndefined();
     await world.annotate(definition, { [names.PRUNE_ANNOTATION]: 'true' });
@@ -275,7 +319,9 @@ describe('removing', () => {
     await new StateStore(world.hub, HOME).delete(`${INVENTORY_GROUP}/${HOME}:renamed`);
     await d.publish(world, 'renamed', { template: configMap('after') }, { annotations: LOCAL });
     await world.hub.delete(await get(Deployable.named('deleted', HOME)));
-    await world.hub.delete(await editMetadata(world.hub, Deployable.named('vanished', HOME), { removeFinalizers: [names.FINALIZER] }));
+    await world.hub.delete(
+      await editMetadata(world.hub, Deployable.named('vanished', HOME), { removeFinalizers: [names.FINALIZER] }),
+    );
     await world.run(CONFIG);
 
     await becomes(() => Promise.all(['before', 'deleted'].map((name) => get(configMap(name)))), [undefined, undefined]);
@@ -295,8 +341,14 @@ describe('hosts', () => {
     const host = await addHost('host', { annotations: { [names.HOSTING_DEPLOYABLE]: `${HOME}/parent` } });
     const hosted = { [names.HOSTING_SUBSCRIPTION]: `${HOME}/host` };
     await sync('hosted', d.deployment('hosted', 'app:1'), hosted);
-    expect((await packagesOf(host)).hosted).toMatchObject({ phase: 'Subscribed', resourceStatus: { readyReplicas: 2 } });
-    expect(await d.statusOn(world, 'parent')).toMatchObject({ phase: 'Deployed', resourceStatus: (await get(host)).status });
+    expect((await packagesOf(host)).hosted).toMatchObject({
+      phase: 'Subscribed',
+      resourceStatus: { readyReplicas: 2 },
+    });
+    expect(await d.statusOn(world, 'parent')).toMatchObject({
+      phase: 'Deployed',
+      resourceStatus: (await get(host)).status,
+    });
 
     await editMetadata(world.hub, host, { labels: { [names.PAUSE_LABEL]: 'TRUE' } });
     await world.reach(idOf('hosted'), { health: 'Paused' });
@@ -306,22 +358,30 @@ describe('hosts', () => {
     });
     expect(writes).toEqual([]);
 
-    await editMetadata(world.hub, host, { labels: { [names.PAUSE_LABEL]: null } });
+    await editMetadata(world.hub, await get(host), { labels: { [names.PAUSE_LABEL]: null } });
     await world.reach(idOf('hosted'), { phase: 'Deleted' });
     expect([await d.imageOn(world.hub, 'hosted'), await packagesOf(host)]).toEqual([undefined, {}]);
   });
 
   test('REST registers a batch per source, keeps an entry that fails, and deregisters what is missing', async () => {
     const host = await addHost('batch-host');
-    const token = await world.tokenFor('registrar', [rule('apps.open-cluster-management.io', ['deployables'], ALL_VERBS)]);
-    const entry = (name, spec = { template: configMap(name, { a: '1' }) }) => ({ metadata: { name, annotations: LOCAL }, spec });
+    const token = await world.tokenFor('registrar', [
+      rule('apps.open-cluster-management.io', ['deployables'], ALL_VERBS),
+    ]);
+    const entry = (name, spec = { template: configMap(name, { a: '1' }) }) => ({
+      metadata: { name, annotations: LOCAL },
+      spec,
+    });
     const put = (source, deployables, as = token) =>
       world.rest('PUT', '/v1/deployables', { token: as, body: { host: `${HOME}/batch-host`, source, deployables } });
     const packageNames = async () => Object.keys(await packagesOf(host)).sort();
 
     expect((await put('git', [entry('b1')], await world.tokenFor('nobody', []))).status).toBe(403);
     expect((await put('git', [entry('b1'), entry('b2'), entry('empty', {})])).status).toBe(202);
-    expect((await put('helm', [entry('b3'), entry('b1')])).body.items.map(({ result }) => result)).toEqual(['created', 'failed']);
+    expect((await put('helm', [entry('b3'), entry('b1')])).body.items.map(({ result }) => result)).toEqual([
+      'created',
+      'failed',
+    ]);
     await becomes(packageNames, ['b1', 'b2', 'b3']);
     expect((await get(configMap('b3'))).metadata.annotations[names.SYNC_SOURCE]).toBe(`helm-${HOME}/batch-host`);
 
@@ -329,6 +389,8 @@ describe('hosts', () => {
     expect([answer.status, answer.body.items.map(({ result }) => result)]).toEqual([422, ['failed', 'deregistered']]);
     await becomes(packageNames, ['b1', 'b3']);
     await world.rest('DELETE', `/v1/deployables?host=${HOME}/batch-host&source=helm`, { token });
-    await eventually(async () => expect(await Promise.all(['b1', 'b2', 'b3'].map(dataOf))).toEqual([{ a: '1' }, undefined, undefined]));
+    await eventually(async () =>
+      expect(await Promise.all(['b1', 'b2', 'b3'].map(dataOf))).toEqual([{ a: '1' }, undefined, undefined]),
+    );
   });
 });

@@ -46,14 +46,24 @@ test("a stage waits for the new revision's own health, for its soak and for an a
   agents.c0.stop();
   const { facts } = await ship('gated', 'app:2', policy('1h'), { step: 'Updating stage canary' });
   const [work] = await d.worksOf(world, 'gated');
-  const claims = ['Applied', 'Available'].map((type) => ({ type, status: 'True', reason: type, message: '', observedGeneration: work.metadata.generation }));
+  const claims = ['Applied', 'Available'].map((type) => ({
+    type,
+    status: 'True',
+    reason: type,
+    message: '',
+    observedGeneration: work.metadata.generation,
+  }));
   await setConditions(world.hub, work, ...claims);
-  await d.settle(world, 'gated', { step: 'Updating stage canary', message: expect.stringContaining('has not reported') });
+  await d.settle(world, 'gated', {
+    step: 'Updating stage canary',
+    message: expect.stringContaining('has not reported'),
+  });
 
   agents.c0.start();
   await d.settle(world, 'gated', { phase: 'Soaking' });
   await world.signalWorkflow(idOf('gated'), 'approve', { revision: facts.revision });
-  expect(await world.pass(idOf('gated'))).toMatchObject({ phase: 'Soaking', rejectedSignal: undefined });
+  const { phase, rejectedSignal } = await world.pass(idOf('gated'));
+  expect([phase, rejectedSignal]).toEqual(['Soaking', undefined]);
   expect(await imagesOf('gated')).toEqual(['app:2', 'app:1', 'app:1']);
 
   const third = await ship('gated', 'app:3', policy('1s'), { phase: 'AwaitingApproval' });
@@ -74,9 +84,14 @@ test('a rollback by hand names a revision, through the command line or REST', as
 
   await ship('gated', 'app:4');
   const token = await world.tokenFor('operator', [rule('apps.open-cluster-management.io', ['deployables'], ['patch'])]);
-  expect(await world.rest('POST', '/v1/deployables/fleetwright/gated/rollback', { token })).toMatchObject({ status: 202, body: { to: first } });
+  expect(await world.rest('POST', '/v1/deployables/fleetwright/gated/rollback', { token })).toMatchObject({
+    status: 202,
+    body: { to: first },
+  });
   await becomes(() => imagesOf('gated'), ['app:1', 'app:1', 'app:1']);
-  expect(await world.cli('approve', '--retry', idOf('gated'), (await d.settle(world, 'gated', {})).facts.revision)).toMatchObject({ code: 0 });
+  expect(
+    await world.cli('approve', '--retry', idOf('gated'), (await d.settle(world, 'gated', {})).facts.revision),
+  ).toMatchObject({ code: 0 });
   await becomes(() => imagesOf('gated'), ['app:4', 'app:4', 'app:4']);
   await d.undeploy(world, 'gated');
 });
@@ -98,7 +113,10 @@ test('a revision that fails on the canary is rolled back and stays barred throug
     await d.settle(world, 'risky', { phase: 'RolledBack' });
   });
   expect(writes).toEqual([]);
-  expect([await imagesOf('risky'), (await generationsOf('risky')).slice(1)]).toEqual([['app:1', 'app:1', 'app:1'], later]);
+  expect([await imagesOf('risky'), (await generationsOf('risky')).slice(1)]).toEqual([
+    ['app:1', 'app:1', 'app:1'],
+    later,
+  ]);
 
   await ship('risky', 'app:3', policy('1h'));
   expect(await imagesOf('risky')).toEqual(['app:3', 'app:3', 'app:3']);
@@ -113,7 +131,12 @@ test('a stage waits for its window', async () => {
   await ship('risky', 'app:4', window('0 * * * *', '2h'));
   expect(await imagesOf('risky')).toEqual(['app:4', 'app:4', 'app:4']);
 
-  await ship('risky', 'app:5', { stages: [{ name: 'a', bacth: 1 }] }, { cause: 'Invalid rollout', message: expect.stringContaining('bacth') });
+  await ship(
+    'risky',
+    'app:5',
+    { stages: [{ name: 'a', bacth: 1 }] },
+    { cause: 'Invalid rollout', message: expect.stringContaining('bacth') },
+  );
   expect(await imagesOf('risky')).toEqual(['app:4', 'app:4', 'app:4']);
   await d.undeploy(world, 'risky');
 });
@@ -130,14 +153,23 @@ test('nine clusters finish without the tenth, which then goes straight to the la
   await ship('wide', 'app:2', policy(1), undefined, all);
   const { facts } = await ship('wide', 'app:3', policy(1), undefined, all);
 
-  expect(facts).toMatchObject({ ready: '9/10', offline: [expect.stringMatching(/^c9: unreachable, last seen before 20/)] });
+  expect(facts).toMatchObject({
+    ready: '9/10',
+    offline: [expect.stringMatching(/^c9: unreachable, last seen before 20/)],
+  });
   expect(await imagesOf('wide', 10)).toEqual([...Array(9).fill('app:3'), 'app:1']);
   const [waiting] = (await d.worksOf(world, 'wide')).slice(-1);
-  expect([waiting.metadata.annotations[REVISION_ANNOTATION], waiting.metadata.generation > before]).toEqual([facts.revision, true]);
+  expect([waiting.metadata.annotations[REVISION_ANNOTATION], waiting.metadata.generation > before]).toEqual([
+    facts.revision,
+    true,
+  ]);
   agents.c9.start();
   await d.settle(world, 'wide', { facts: { ready: '10/10' } });
   const returned = await world.clusters.shared.client.get(d.deployment('wide-c9'));
-  expect(returned).toMatchObject({ metadata: { generation: 2 }, spec: { template: { spec: { containers: [{ image: 'app:3' }] } } } });
+  expect(returned).toMatchObject({
+    metadata: { generation: 2 },
+    spec: { template: { spec: { containers: [{ image: 'app:3' }] } } },
+  });
   await world.signalWorkflow(idOf('wide'), 'detach');
   await world.reach(idOf('wide'), { phase: 'Detached' });
 });

@@ -20,10 +20,19 @@ async function run(removalGrace) {
 }
 
 const world = useWorld({ crds: d.DEPLOYABLE_CRDS, hub: { controllers: false }, standIns: false }, async () => {
-  proxy = await startFaultProxy(world.hubCluster, await world.hubCluster.endpointFor('fleetwright', ['system:masters']));
+  proxy = await startFaultProxy(
+    world.hubCluster,
+    await world.hubCluster.endpointFor('fleetwright', ['system:masters']),
+  );
   world.sandbox.own(proxy.stop);
   fleet = await d.addSilentClusters(world, 'c', 150, { fleet: 'all' });
-  await Promise.all(fleet.slice(0, 50).map((name, index) => label(name, { fifty: 'yes', twenty: index < 20 ? 'yes' : null, two: index < 2 ? 'yes' : null })));
+  await Promise.all(
+    fleet
+      .slice(0, 50)
+      .map((name, index) =>
+        label(name, { fifty: 'yes', twenty: index < 20 ? 'yes' : null, two: index < 2 ? 'yes' : null }),
+      ),
+  );
   await run('0s');
 });
 
@@ -69,7 +78,10 @@ describe('selecting', () => {
     await d.settle(world, 'ruled', { cause: 'Placement missing' });
     await place('ruled', { placementRef: { name: 'rule', kind: 'Policy' } }, { cause: 'Invalid Deployable' });
 
-    expect(await d.statusOn(world, 'ruled')).toMatchObject({ phase: 'Failed', reason: expect.stringContaining('not Policy') });
+    expect(await d.statusOn(world, 'ruled')).toMatchObject({
+      phase: 'Failed',
+      reason: expect.stringContaining('not Policy'),
+    });
     expect(await reached('ruled')).toEqual(['c-110']);
   });
 
@@ -80,7 +92,9 @@ describe('selecting', () => {
     ];
     await place('overridden', on('c-000', 'c-001', 'c-002'), { cause: 'Cluster failed' }, { overrides });
 
-    const data = await Promise.all(fleet.slice(0, 3).map(async (name) => (await manifestsOn('overridden', name))?.[0].data));
+    const data = await Promise.all(
+      fleet.slice(0, 3).map(async (name) => (await manifestsOn('overridden', name))?.[0].data),
+    );
     expect(data).toEqual([{ v: '1' }, { own: 'yes' }, undefined]);
     expect(await d.statusOn(world, 'overridden')).toMatchObject({
       phase: 'Propagated',
@@ -92,11 +106,21 @@ describe('selecting', () => {
     await d.publish(world, 'base', { template: configMap('base', { v: '1' }) });
     await place('top', on('c-000'), STARTED, { dependencies: [{ name: 'base', labels: { via: 'top' } }] });
     await d.publish(world, 'base', { template: configMap('base', { v: '2' }) });
-    await eventually(async () => expect((await manifestsOn('top', 'c-000'))[1]).toMatchObject({ metadata: { labels: { via: 'top' } }, data: { v: '2' } }));
+    await eventually(async () =>
+      expect((await manifestsOn('top', 'c-000'))[1]).toMatchObject({
+        metadata: { labels: { via: 'top' } },
+        data: { v: '2' },
+      }),
+    );
 
     await d.publish(world, 'base', { template: configMap('base'), dependencies: [{ name: 'top' }] });
     await d.settle(world, 'top', { message: 'the dependencies form a cycle: top -> base -> top' });
-    await place('top', on('c-000'), { message: expect.stringContaining('another namespace') }, { dependencies: [{ name: 'base', namespace: 'c-000' }] });
+    await place(
+      'top',
+      on('c-000'),
+      { message: expect.stringContaining('another namespace') },
+      { dependencies: [{ name: 'base', namespace: 'c-000' }] },
+    );
     expect(await manifestsOn('top', 'c-000')).toHaveLength(2);
   });
 
@@ -159,11 +183,16 @@ describe('the deletion brake', () => {
     expect(await uidsOf('wide')).toEqual(uids);
 
     const unasked = await world.cli('delete', idOf('wide'));
-    expect(unasked).toMatchObject({ code: 1, stderr: expect.stringMatching(/Removed from 50 clusters.*held until.*--yes/s) });
+    expect(unasked).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/Removed from 50 clusters.*held until.*--yes/s),
+    });
     const { stdout } = await world.cli('delete', idOf('wide'), '--yes');
     const [command, removal] = /fleetwright approve \S+ (\S+)/.exec(stdout);
     expect(await d.eventsOf(world, 'wide')).toContainEqual(expect.stringContaining(command));
-    expect((await world.cli('approve', idOf('wide'), mistake.facts.removal)).stderr).toContain(`what can be approved is ${removal}`);
+    expect((await world.cli('approve', idOf('wide'), mistake.facts.removal)).stderr).toContain(
+      `what can be approved is ${removal}`,
+    );
     expect(await uidsOf('wide')).toEqual(uids);
 
     expect((await world.cli('approve', idOf('wide'), removal)).stdout).toContain('50 clusters');
@@ -174,20 +203,33 @@ describe('the deletion brake', () => {
   test("a cluster's pause holds an update and a removal through a restart, and its expiry lets both happen", async () => {
     await place('held-update', on('c-130'));
     await place('held-removal', on('c-130', 'c-131'));
-    const pause = (ms) => JSON.stringify({ reason: 'maintenance', by: 'ana', until: new Date(Date.now() + ms).toISOString() });
+    const pause = (ms) =>
+      JSON.stringify({ reason: 'maintenance', by: 'ana', until: new Date(Date.now() + ms).toISOString() });
     await world.annotate(ManagedCluster.named('c-130'), { [PAUSED_ANNOTATION]: pause(3_600_000) });
-    const inCluster = async () => [...(await d.worksOf(world, 'held-update')), (await d.worksOf(world, 'held-removal'))[0]];
+    const inCluster = async () => [
+      ...(await d.worksOf(world, 'held-update')),
+      (await d.worksOf(world, 'held-removal'))[0],
+    ];
     const before = await inCluster();
 
-    await place('held-update', on('c-130'), { facts: { pausedClusters: ['c-130: the cluster is paused'] } }, { template: configMap('held-update', { v: '2' }) });
+    await place(
+      'held-update',
+      on('c-130'),
+      { facts: { pausedClusters: ['c-130: the cluster is paused'] } },
+      { template: configMap('held-update', { v: '2' }) },
+    );
     await place('held-removal', on('c-131'), { facts: { removing: ['c-130: the cluster is paused'] } });
     await world.cli('pause', idOf('follow'), '--reason', 'looking into it');
     const runOf = async () => (await world.temporal.workflow.getHandle(idOf('held-update')).describe()).runId;
-    for (const first = await runOf(); (await runOf()) === first; ) await world.pass(idOf('held-update'));
+    for (const first = await runOf(); (await runOf()) === first;) await world.pass(idOf('held-update'));
     await run('0s');
     await Promise.all(['held-update', 'held-removal'].map((name) => world.pass(idOf(name))));
     expect(await inCluster()).toEqual(before);
-    await world.reach(idOf('follow'), { health: 'Paused', message: 'looking into it', facts: { pausedBy: expect.any(String) } });
+    await world.reach(idOf('follow'), {
+      health: 'Paused',
+      message: 'looking into it',
+      facts: { pausedBy: expect.any(String) },
+    });
 
     await world.annotate(ManagedCluster.named('c-130'), { [PAUSED_ANNOTATION]: pause(1500) });
     await becomes(async () => (await manifestsOn('held-update', 'c-130'))[0].data, { v: '2' });
@@ -197,11 +239,17 @@ describe('the deletion brake', () => {
   test('a cluster that moves between two decisions of a Placement keeps its work', async () => {
     await run('1h');
     const placement = await world.hub.create({ ...Placement.named('split', HOME), spec: {} });
-    const [first, second] = ['a', 'b'].map((name) => PlacementDecision.named(name, HOME, { labels: { [names.PLACEMENT_LABEL]: 'split' } }));
+    const [first, second] = ['a', 'b'].map((name) =>
+      PlacementDecision.named(name, HOME, { labels: { [names.PLACEMENT_LABEL]: 'split' } }),
+    );
     for (const decision of [first, second]) await world.hub.create(decision);
     await setStatus(first, decisions(fleet.slice(0, 100)));
     await setStatus(second, decisions(fleet.slice(100)));
-    await place('split', { placementRef: { kind: 'Placement', name: placement.metadata.name } }, { facts: { ready: '0/150' } });
+    await place(
+      'split',
+      { placementRef: { kind: 'Placement', name: placement.metadata.name } },
+      { facts: { ready: '0/150' } },
+    );
     const uids = await uidsOf('split');
 
     const writes = await world.writesDuring(async () => {
