@@ -24,7 +24,9 @@ export const deployablesFamily: Family<DeployablesConfig> = {
     pauseAnnotation: PAUSED_ANNOTATION,
     detachAnnotation: DETACH_ANNOTATION,
     resumeUndoesDetach: true,
-    approve: async ({ store }, revision, by) => void (await approve(store, key, revision, by)),
+    async approve({ store }, revision, by) {
+      await approve(store, key, revision, by);
+    },
   }),
   permission: (action, key) => ({
     resource: Deployable,
