@@ -3,7 +3,7 @@ import PQueue from 'p-queue';
 import { Deployable, DEPLOYABLE_CRD, Placement, PlacementDecision } from '../activities/deployables/kinds.ts';
 import { IS_LOCAL, PLACEMENT_LABEL } from '../activities/deployables/names.ts';
 import { AVAILABLE, ManagedCluster, ManifestWork } from '../activities/shared/ocm.ts';
-import type { KubeClient } from '../kube/client.ts';
+import { KubeClient } from '../kube/client.ts';
 import { setConditions } from '../kube/conditions.ts';
 import { minimalCrd } from '../kube/crd.ts';
 import { ConfigMap, defineKind, Namespace } from '../kube/kinds.ts';
@@ -77,14 +77,16 @@ async function measure(sandbox: Sandbox, count: number, contender: Contender): P
     await setConditions(client, cluster, { type: AVAILABLE, status: 'True', reason: 'Available', message: '' });
   });
 
-  // Before the contender starts, so that its watches do not slow these down.
+  // Audited like the contender's writes, and made before it starts, so that its watches do not slow them down.
+  const writer = KubeClient.connect(await hub.endpointFor(MEASURED_USER, ['system:masters']));
+  sandbox.own(() => writer.close());
   const bare = (name: string, version: string): ManifestWork => ({
     ...ManifestWork.named('bare', name),
     spec: { workload: { manifests: [payload(version)] } },
   });
-  const bareCreates = await rate(client, names, 'a', () => forEach(names, (name) => client.create(bare(name, 'a'))));
+  const bareCreates = await rate(client, names, 'a', () => forEach(names, (name) => writer.create(bare(name, 'a'))));
   const bareApplies = await rate(client, names, 'b', () =>
-    forEach(names, (name) => client.serverSideApply(bare(name, 'b'))),
+    forEach(names, (name) => writer.serverSideApply(bare(name, 'b'))),
   );
   await new PQueue({ concurrency: 32 }).addAll(
     (await client.list(ManifestWork)).map((work) => () => client.delete(work)),

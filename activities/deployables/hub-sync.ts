@@ -110,6 +110,8 @@ export class HubSync {
       this.judge(object);
     } catch (error) {
       const problem = asProblem(error);
+      // Its CRD may have gone, or come back with other versions, since the kind was looked up.
+      if (hasStatus(error, 404)) await this.client.discovery.find(item.manifest, { refresh: true });
       if (problem.reason === OWNED_BY_OTHERS) this.updates.set(item.id, listed(item.manifest, true));
       const note = item.writtenAs
         ? ` (sent as ${item.manifest.apiVersion}: the hub no longer serves ${item.writtenAs})`

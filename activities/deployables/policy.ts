@@ -13,7 +13,7 @@ const MAX_STAGES = 20;
 const AMOUNT_HINT = 'must be a number of clusters, or a percentage such as 25%';
 
 const amountSchema = z.union(
-  [z.int(AMOUNT_HINT).min(0, AMOUNT_HINT), z.string().regex(/^(100|\d{1,2}(\.\d+)?)%$/, AMOUNT_HINT)],
+  [z.int(AMOUNT_HINT).min(0, AMOUNT_HINT), z.string().regex(/^((100|\d{1,2}(\.\d+)?)%|\d{1,6})$/, AMOUNT_HINT)],
   AMOUNT_HINT,
 );
 
@@ -74,7 +74,7 @@ export interface Policy extends z.infer<typeof policySchema> {
 
 /** Not rounded: a batch rounds up, and a budget down. */
 export function amountOf(amount: number | string, total: number): number {
-  return typeof amount === 'number' ? amount : (parseFloat(amount) * total) / 100;
+  return String(amount).endsWith('%') ? (parseFloat(String(amount)) * total) / 100 : Number(amount);
 }
 
 /** When the window next opens, or undefined if it is open now. */

@@ -7,19 +7,17 @@ import type { Scene } from './scene.ts';
 
 const ID = 'deployable:fleetwright:web';
 
-const ROLLOUT = {
-  stages: [
-    { name: 'canary', selector: { matchLabels: { env: 'canary' } }, soak: '1s' },
-    { name: 'prod', selector: { matchLabels: { env: 'prod' } } },
-  ],
-  progressDeadline: '8s',
-};
+const STAGES = [
+  { name: 'canary', selector: { matchLabels: { env: 'canary' } }, soak: '1s' },
+  { name: 'prod', selector: { matchLabels: { env: 'prod' } } },
+];
 
-function web(image: string): Deployable {
+function web(image: string, progressDeadline = '2m'): Deployable {
+  const rollout = stringify({ stages: STAGES, progressDeadline });
   const labels = { app: 'web' };
   const pod = { metadata: { labels }, spec: { containers: [{ name: 'web', image }] } };
   return {
-    ...Deployable.named('web', 'fleetwright', { annotations: { [ROLLOUT_ANNOTATION]: stringify(ROLLOUT) } }),
+    ...Deployable.named('web', 'fleetwright', { annotations: { [ROLLOUT_ANNOTATION]: rollout } }),
     spec: {
       template: {
         ...Deployment.named('web', 'shop'),
@@ -40,7 +38,7 @@ export const deployablesScene: Scene = {
     await reach([ID]);
     say(`${ID}: web:1 is ready on the canary and in prod. Now a revision that never becomes ready…`);
 
-    await putDeployable(hub.client, web('example.com/web:2-broken'));
+    await putDeployable(hub.client, web('example.com/web:2-broken', '4s'));
     await reach([ID], 'RolledBack');
     say(`${ID}: web:2-broken failed on the canary, which is back on web:1. Prod never saw it.`);
 

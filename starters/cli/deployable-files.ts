@@ -1,7 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import { basename, extname, join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { APPS_GROUP, Deployable } from '../../activities/deployables/kinds.ts';
+import { Deployable } from '../../activities/deployables/kinds.ts';
 import { idOf, IS_LOCAL, keyOf, ROLLOUT_ANNOTATION } from '../../activities/deployables/names.ts';
 import { parsePolicy } from '../../activities/deployables/policy.ts';
 import { snapshot } from '../../activities/deployables/revision.ts';
@@ -11,7 +11,6 @@ import { INVALID_REQUEST } from '../../activities/shared/requests.ts';
 import { sizeOf } from '../../activities/shared/works.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { readUserFile } from '../../kube/files.ts';
-import { groupOf } from '../../kube/kinds.ts';
 import { describeObject, hashOf, isRecord, type KubeObject } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
 import { validate } from '../../kube/validation.ts';
@@ -33,7 +32,8 @@ export interface FileOptions {
 }
 
 const refusal = (fault: string, nextAction?: string): Problem => new Problem(INVALID_REQUEST, fault, { nextAction });
-const isDeployable = (object: KubeObject): boolean => object.kind === Deployable.kind && groupOf(object) === APPS_GROUP;
+/** Loosely, so that a mistyped Deployable is refused rather than sent to the clusters as an ordinary manifest. */
+const isDeployable = ({ kind }: KubeObject): boolean => /^\W*deployables?\W*$/i.test(kind.normalize('NFKC'));
 
 async function readManifests(path: string): Promise<KubeObject[]> {
   if (path === '-') return parseManifests(await text(process.stdin), 'standard input');

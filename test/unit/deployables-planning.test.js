@@ -86,6 +86,22 @@ describe('a rollout', () => {
     });
   });
 
+  test.each([
+    [1, ['v1', 'v2']],
+    [2, ['v1']],
+  ])('without stages, a revision that fails on %i of ten clusters leaves %j as good', (failing, good) => {
+    const record = rolling();
+
+    planRollout(
+      record,
+      undefined,
+      namesOf(10).map((name, index) => target(name, 'v2', index < failing ? 'failed' : 'ready')),
+      0,
+    );
+
+    expect(record).toMatchObject({ good, barred: [] });
+  });
+
   test('starts a soak again when a cluster stops being ready', () => {
     const [record, policy] = [rolling(), policyOf({ stages: [{ name: 'a', soak: '10m' }] })];
     const gateAt = (minute, state) => planRollout(record, policy, [target('c', 'v2', state)], minute * MINUTE).gate;
@@ -100,8 +116,9 @@ describe('a rollout', () => {
 
   test.each([
     [1, { good: ['v1', 'v2'], barred: [] }],
+    ['1', { good: ['v1', 'v2'], barred: [] }],
     [0, { good: ['v1'], barred: [{ revision: 'v2' }] }],
-  ])('with a budget of %i, a lasting failure is weighed against it', (maxFailed, expected) => {
+  ])('with a budget of %j, a lasting failure is weighed against it', (maxFailed, expected) => {
     const [record, policy] = [rolling(), policyOf({ stages: [{ name: 'a' }], maxFailed })];
     const targets = [target('c0', 'v2', 'failed'), target('c1', 'v2')];
 

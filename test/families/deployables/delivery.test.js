@@ -275,6 +275,15 @@ describe('the command line', () => {
     ]);
   });
 
+  test('a mistyped Deployable is refused, not taken for an ordinary manifest', async () => {
+    const mistyped = { ...Deployable.named('typo'), kind: 'deployable', spec: { template: configMap('typo') } };
+
+    expect(await piped(JSON.stringify(mistyped), 'apply')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('expected "Deployable"'),
+    });
+  });
+
   test('the example of a staged rollout plans without a problem', async () => {
     const result = await world.cli('plan', '-f', example('deployables.yaml'));
 
