@@ -7,6 +7,7 @@ import { importBenchmark } from './import.ts';
 import { hubInstallBenchmark } from './hub-install.ts';
 import { observabilityBenchmark } from './observability.ts';
 import { providersBenchmark } from './providers.ts';
+import { deployablesBenchmark } from './deployables.ts';
 import type { Benchmark, BenchOptions, Figures } from './measure.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
@@ -14,6 +15,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   'hub-install': hubInstallBenchmark,
   observability: observabilityBenchmark,
   providers: providersBenchmark,
+  deployables: deployablesBenchmark,
 };
 
 function medians(runs: Figures[]): Figures {

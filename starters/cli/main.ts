@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { defineClusterCommands } from './definitions/clusters.ts';
 import { defineProviderCommands } from './definitions/providers.ts';
+import { defineDeployableCommands } from './definitions/deployables.ts';
 import { defineServiceCommands } from './definitions/service.ts';
 import { defineWorkflowCommands } from './definitions/workflows.ts';
 
@@ -14,7 +15,7 @@ const program = new Command('fleetwright')
     '\nThe hub is found as kubectl finds it, and Temporal through TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE.',
   );
 
-for (const define of [defineServiceCommands, defineWorkflowCommands, defineClusterCommands, defineProviderCommands])
+for (const define of [defineServiceCommands, defineWorkflowCommands, defineClusterCommands, defineProviderCommands, defineDeployableCommands])
   define(program);
 
 // A closed pipe, as after `| head`, is not a failure.

@@ -11,6 +11,8 @@ import { authenticate } from './access.ts';
 import { clusterRoutes } from './cluster-routes.ts';
 import { serveOpenApi } from './openapi.ts';
 import { sendProblem, TOO_MANY_REQUESTS } from './problems.ts';
+import { deployableRoutes } from './deployable-routes.ts';
+import { sendProblem } from './problems.ts';
 import { workflowRoutes } from './workflow-routes.ts';
 
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
@@ -22,7 +24,7 @@ export interface ApiContext {
   log: Logger;
 }
 
-const ROUTES = [workflowRoutes, clusterRoutes];
+const ROUTES = [workflowRoutes, clusterRoutes, deployableRoutes];
 
 /** Everything under /v1 is counted and then authenticated, before its body is read or the hub is asked anything. */
 async function authenticatedRoutes(api: FastifyInstance, context: ApiContext): Promise<void> {
