@@ -15,7 +15,7 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { freePort } from '../sandbox/server-process.ts';
 import { withUpstreamCrds } from '../sandbox/upstream.ts';
 import { putDeployable } from '../starters/operations/deployables.ts';
-import { MEASURED_USER, prepareFleetwright, startSubject, untilCount } from './measure.ts';
+import { forEach, MEASURED_USER, prepareFleetwright, startSubject, untilCount } from './measure.ts';
 import type { Benchmark, Figures, Subject } from './measure.ts';
 
 const HOME = 'bench';
@@ -41,9 +41,6 @@ const payload = (version: string): KubeObject => ({
   ...ConfigMap.named('settings', 'default'),
   data: { version, padding: 'x'.repeat(2000) },
 });
-
-const forEach = (names: string[], task: (name: string) => Promise<unknown>): Promise<unknown> =>
-  new PQueue({ concurrency: 32 }).addAll(names.map((name) => () => task(name)));
 
 /** Works per second, from `start` until every cluster has a work with this version. */
 async function rate(

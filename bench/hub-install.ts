@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import PQueue from 'p-queue';
 import { HUB_CONDITION, PIN_ANNOTATION, RELEASE_CATALOG } from '../activities/hub-install/names.ts';
 import { renderOperatorWork } from '../activities/hub-install/render.ts';
 import { ManagedCluster, ManifestWork } from '../activities/shared/ocm.ts';
@@ -14,9 +13,16 @@ import type { SandboxCluster } from '../sandbox/cluster.ts';
 import { HUB_CRDS } from '../sandbox/hub-crds.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { withUpstreamCrds } from '../sandbox/upstream.ts';
-import { MEASURED_USER, prepareFleetwright, untilCount, type Benchmark, type Figures } from './measure.ts';
+import {
+  forEach,
+  secondsFor,
+  MEASURED_USER,
+  prepareFleetwright,
+  untilCount,
+  type Benchmark,
+  type Figures,
+} from './measure.ts';
 
-const CONCURRENCY = 32;
 const AUDIT_POLL_MS = 100;
 const PIN = { channel: 'release-2.14', source: RELEASE_CATALOG };
 const SELECTED = { vendor: 'OpenShift', role: 'hub' };
@@ -27,15 +33,6 @@ const pullSecret = (version: number): { name: string; credentials: string } => (
 });
 const sourceSecret = (version: number): ReturnType<typeof renderPullSecret> =>
   renderPullSecret(pullSecret(version).name, 'fleetwright', pullSecret(version).credentials);
-
-const forEach = <T, R>(items: T[], act: (item: T) => Promise<R>): Promise<R[]> =>
-  new PQueue({ concurrency: CONCURRENCY }).addAll(items.map((item) => () => act(item)));
-
-async function secondsFor(action: () => Promise<unknown>): Promise<number> {
-  const startedAt = performance.now();
-  await action();
-  return (performance.now() - startedAt) / 1000;
-}
 
 async function addHub(sandbox: Sandbox): Promise<SandboxCluster> {
   const crds = process.env.FLEETWRIGHT_UPSTREAM ? await withUpstreamCrds(HUB_CRDS) : HUB_CRDS;

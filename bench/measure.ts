@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import PQueue from 'p-queue';
 import type { KubeClient, ListOptions } from '../kube/client.ts';
 import type { Kind } from '../kube/kinds.ts';
 import { renderKubeconfig } from '../kube/kubeconfig.ts';
@@ -29,6 +30,16 @@ export interface BenchOptions {
 
 /** Each contender does the same work once, in a sandbox of its own, and returns its figures. */
 export type Benchmark = (options: BenchOptions) => Record<string, (sandbox: Sandbox) => Promise<Figures>>;
+
+/** 32 at a time. */
+export const forEach = <T, R>(items: T[], act: (item: T) => Promise<R>): Promise<R[]> =>
+  new PQueue({ concurrency: 32 }).addAll(items.map((item) => () => act(item)));
+
+export async function secondsFor(action: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await action();
+  return (performance.now() - startedAt) / 1000;
+}
 
 export interface Subject {
   /** Rejects if the program ends. */

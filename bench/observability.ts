@@ -1,4 +1,3 @@
-import PQueue from 'p-queue';
 import { MultiClusterObservability } from '../activities/observability/kinds.ts';
 import { objectsOf, readFootprint } from '../activities/observability/footprint.ts';
 import { ALLOWLIST, HUB_NAMESPACE } from '../activities/observability/names.ts';
@@ -13,6 +12,8 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { OBSERVABILITY_CRDS, SAMPLE_SETTINGS, supplyObservabilityInputs } from '../sandbox/stand-ins/observability.ts';
 import { withUpstreamCrds } from '../sandbox/upstream.ts';
 import {
+  forEach,
+  secondsFor,
   MEASURED_USER,
   prepareFleetwright,
   untilCount,
@@ -21,19 +22,9 @@ import {
   type Figures,
 } from './measure.ts';
 
-const CONCURRENCY = 32;
 /** About the size of the list that the observability operator ships. */
 const METRIC_NAMES = Array.from({ length: 400 }, (_, index) => `component_${index}_request_duration_seconds_total`);
 const WORKS = { labelSelector: OWNED_SELECTOR, metadataOnly: true };
-
-const forEach = <T, R>(items: T[], act: (item: T) => Promise<R>): Promise<R[]> =>
-  new PQueue({ concurrency: CONCURRENCY }).addAll(items.map((item) => () => act(item)));
-
-async function secondsFor(action: () => Promise<unknown>): Promise<number> {
-  const startedAt = performance.now();
-  await action();
-  return (performance.now() - startedAt) / 1000;
-}
 
 const addCluster = (hub: KubeClient, name: string): Promise<ManagedCluster> =>
   hub.create({

@@ -78,7 +78,7 @@ export class DryRun {
     if (!changes) return send(request);
     const list = ((await ignoring([404], send(request))) ?? { items: [], metadata: {} }) as List;
     const selectorOf = (name: string): ReturnType<typeof parseSelector> =>
-      parseSelector(String(request.query?.[name] ?? ''));
+      parseSelector(String(request.query?.[name] ?? '*'));
     const [labels, fields] = [selectorOf('labelSelector'), selectorOf('fieldSelector')];
     const pretended = [...(list.metadata.continue ? [] : changes.values())]
       .flatMap(({ after }) => after ?? [])

@@ -48,14 +48,17 @@ export function matchesSelector(selector: LabelSelector, labels: StringMap = {})
 const REQUIREMENT =
   /^(?:(?<absent>!)?\s*(?<key>[^\s!=(),]+))(?:\s*(?<sign>==?|!=)\s*(?<value>[^\s!=(),]*)|\s+(?<set>in|notin)\s*\((?<values>[^()]*)\))?$/;
 
-/** Reads kubectl's `-l` syntax, such as `env=prod,tier in (a,b),!legacy`. */
+/** Reads kubectl's `-l` syntax, such as `env=prod,tier in (a,b),!legacy`. `*` selects everything; an empty one is refused. */
 export function parseSelector(text: string): LabelSelector {
   // Commas inside parentheses separate values, not requirements.
-  const parts = text.trim() === '' ? [] : text.split(/,(?![^(]*\))/);
+  const parts = text.trim() === '*' ? [] : text.split(/,(?![^(]*\))/);
   const matchExpressions = parts.map((part) => {
     const { absent, key, sign, value, set, values } = REQUIREMENT.exec(part.trim())?.groups ?? {};
     if (key === undefined || (absent && (sign ?? set))) {
-      throw new Problem('Invalid selector', `cannot read "${part.trim()}" as a label requirement, such as env=prod`);
+      throw new Problem(
+        'Invalid selector',
+        `cannot read "${part.trim()}" as a label requirement, such as env=prod, or '*' for all`,
+      );
     }
     if (sign === undefined && set === undefined) return { key, operator: absent ? 'DoesNotExist' : 'Exists' };
     return {

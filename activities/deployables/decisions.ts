@@ -1,4 +1,5 @@
 import { Problem } from '../../kube/problem.ts';
+import { recordHistory } from '../shared/history.ts';
 import { INVALID_REQUEST } from '../shared/requests.ts';
 import type { StateStore } from '../shared/state-store.ts';
 import { approveRemovals } from './brake.ts';
@@ -57,5 +58,6 @@ export async function rollBack(
     if (revision !== undefined && revision !== from) markGood(record, revision);
     return { from, to: lastGood(record) ?? '' };
   });
+  await recordHistory(store, { target: `${FAMILY}:${key}`, action: 'rollback', by, details: result });
   return result;
 }

@@ -13,10 +13,10 @@ import type { KubeClient } from '../../kube/client.ts';
 import { readUserFile } from '../../kube/files.ts';
 import { describeObject, hashOf, isRecord, type KubeObject } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
+import { parseSelector } from '../../kube/selectors.ts';
 import { validate } from '../../kube/validation.ts';
 import { parseManifests } from '../../kube/yaml.ts';
 import { deployableNameSchema, parseDeployable } from '../operations/deployables.ts';
-import { parseSelector } from './selector-flag.ts';
 
 /** On a Deployable that holds manifests for which the one that it names had no room. */
 export const PART_OF_ANNOTATION = 'fleetwright.io/part-of';

@@ -15,7 +15,13 @@ const program = new Command('fleetwright')
     '\nThe hub is found as kubectl finds it, and Temporal through TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE.',
   );
 
-for (const define of [defineServiceCommands, defineWorkflowCommands, defineClusterCommands, defineProviderCommands, defineDeployableCommands])
+for (const define of [
+  defineServiceCommands,
+  defineWorkflowCommands,
+  defineClusterCommands,
+  defineProviderCommands,
+  defineDeployableCommands,
+])
   define(program);
 
 // A closed pipe, as after `| head`, is not a failure.

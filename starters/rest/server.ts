@@ -9,10 +9,9 @@ import { NOT_FOUND } from '../operations/statuses.ts';
 import { readBinding } from '../temporal/binding.ts';
 import { authenticate } from './access.ts';
 import { clusterRoutes } from './cluster-routes.ts';
+import { deployableRoutes } from './deployable-routes.ts';
 import { serveOpenApi } from './openapi.ts';
 import { sendProblem, TOO_MANY_REQUESTS } from './problems.ts';
-import { deployableRoutes } from './deployable-routes.ts';
-import { sendProblem } from './problems.ts';
 import { workflowRoutes } from './workflow-routes.ts';
 
 const MAX_BODY_BYTES = 4 * 1024 * 1024;

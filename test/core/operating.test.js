@@ -171,7 +171,7 @@ describe('with Fleetwright running', () => {
     });
     expect(await world.cli('detach', '-l', '', '--yes')).toMatchObject({
       code: 1,
-      stderr: expect.stringContaining('selector is empty'),
+      stderr: expect.stringContaining('cannot read ""'),
     });
     expect(await world.hub.list(ManagedCluster)).toHaveLength(5);
 

@@ -3,8 +3,7 @@ import { withOverrides } from '../../activities/deployables/overrides.ts';
 import { parsePolicy } from '../../activities/deployables/policy.ts';
 import { valueAt } from '../../activities/deployables/readiness.ts';
 import { Problem } from '../../kube/problem.ts';
-import { matchesSelector } from '../../kube/selectors.ts';
-import { parseSelector } from '../../starters/cli/selector-flag.ts';
+import { matchesSelector, parseSelector } from '../../kube/selectors.ts';
 import { appliedOver, parseDeployable } from '../../starters/operations/deployables.ts';
 import { holds } from '../support/property.js';
 

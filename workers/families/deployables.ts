@@ -37,6 +37,8 @@ export const deployablesFamily: Family<DeployablesConfig> = {
     await installCrd(dependencies.hub, DEPLOYABLE_CRD);
     await dependencies.store.update(SETTINGS_KEY, () => settingsOf(dependencies, config));
   },
+  requiredApis: [],
+  rivalDeployments: ['multicluster-operators-application', 'multicluster-operators-deployable'],
   activities: createDeployableActivities,
   triggers: deployableTriggers,
 };

@@ -1,7 +1,8 @@
 import { observabilityConfigSchema, type ObservabilityConfig } from '../../activities/observability/config.ts';
 import { createObservabilityActivities } from '../../activities/observability/index.ts';
 import { MultiClusterObservability } from '../../activities/observability/kinds.ts';
-import { FAMILY, GLOBAL_KEY, HUB_KEY, OPT_OUT_ANNOTATION } from '../../activities/observability/names.ts';
+import { FAMILY, GLOBAL_KEY, GO_OPERATOR, HUB_KEY, OPT_OUT_ANNOTATION } from '../../activities/observability/names.ts';
+import { ManagedCluster, ManagedClusterAddOn, ManifestWork } from '../../activities/shared/ocm.ts';
 import { observabilityTriggers } from '../../starters/watcher/triggers/observability.ts';
 import { perCluster, verbFor, type Family } from '../family.ts';
 
@@ -14,6 +15,8 @@ export const observabilityFamily: Family<ObservabilityConfig> = {
   section: FAMILY,
   configSchema: observabilityConfigSchema,
   workflowType: 'placeObservability',
+  requiredApis: [ManagedCluster, ManifestWork, ManagedClusterAddOn, MultiClusterObservability],
+  rivalDeployments: [GO_OPERATOR],
   activities: createObservabilityActivities,
   triggers: observabilityTriggers,
   fixedKeys: () => FIXED_KEYS,

@@ -22,6 +22,8 @@ export const providersFamily: Family<ProvidersConfig> = {
   }),
   // A provider has no object of its own. Installing one is, above all, installing CRDs.
   permission: (action, key) => ({ resource: CustomResourceDefinition, verb: verbFor(action, key) }),
+  requiredApis: [],
+  rivalDeployments: ['cluster-capi-operator', 'capi-operator-controller-manager'],
   activities: createProviderActivities,
   triggers: providerTriggers,
   // Core's workflow always runs, if only to say that there is nothing to install.

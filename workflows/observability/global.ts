@@ -16,16 +16,21 @@ export async function serveFleet(): Promise<Outcome> {
 function published({ settings, isComplete, findings, tokenExpiresAt, tokenRenewsAt }: Publication): Outcome {
   const [first, ...others] = findings;
   const timers = [timerAt(tokenRenewsAt, 'Renew the Alertmanager token')];
+  const expiresAt = tokenExpiresAt === undefined ? undefined : new Date(tokenExpiresAt).toISOString();
   const facts = {
     settings,
-    tokenExpires: tokenExpiresAt === undefined ? undefined : new Date(tokenExpiresAt).toISOString(),
+    tokenExpires: expiresAt,
     otherProblems: others.map(({ cause, message }) => `${cause}: ${message}`),
   };
-  if (!first) return { report: { health: 'Ready', phase: 'Published', step: 'The inputs are current', facts }, timers };
+  if (!first)
+    return {
+      report: { health: 'Ready', phase: 'Published', step: 'The inputs are current', expiresAt, facts },
+      timers,
+    };
   const stage = isComplete
     ? { phase: 'Published', step: 'Serving clusters from the last good inputs' }
     : { phase: 'Waiting', step: 'Waiting for inputs before any cluster is served' };
-  return { report: { health: 'Stuck', ...stage, ...first, facts }, retry: true, timers };
+  return { report: { health: 'Stuck', ...stage, ...first, expiresAt, facts }, retry: true, timers };
 }
 
 async function switchOff(reason: SwitchedOff): Promise<Outcome> {

@@ -39,8 +39,9 @@ async function certify({ deployment, isAvailable, dueAt }: HubInstalled): Promis
         blockedBy: deployment,
         nextAction: "Check the Deployment's pods and their images.",
       });
+  const expiresAt = new Date(certificate.expiresAt).toISOString();
   return {
-    report: { ...report, facts: { certificateExpires: new Date(certificate.expiresAt).toISOString() } },
+    report: { ...report, expiresAt, facts: { certificateExpires: expiresAt } },
     timers: [...timers, timerAt(certificate.renewsAt, 'Renew the client certificate')],
   };
 }

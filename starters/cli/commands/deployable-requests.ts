@@ -1,5 +1,7 @@
 import * as decisions from '../../../activities/deployables/decisions.ts';
+import { FAMILY } from '../../../activities/deployables/names.ts';
 import { previewOf } from '../../../activities/deployables/preview.ts';
+import { recordHistory } from '../../../activities/shared/history.ts';
 import { INVALID_REQUEST } from '../../../activities/shared/requests.ts';
 import { Problem } from '../../../kube/problem.ts';
 import type { Status } from '../../../workflows/contract.ts';
@@ -22,11 +24,24 @@ export interface DecisionOptions extends HubOptions, OutputOptions {
 }
 
 export async function approve(target: string, revision: string, options: DecisionOptions): Promise<void> {
-  const key = keyOfTarget(target);
-  const { hub, store } = (await connectFleet(await connectHub(options))).dependencies;
-  const approved = options.retry
-    ? await decisions.retry(store, key, revision)
-    : await decisions.approve(store, key, revision, await whoAmI(hub));
+  const fleet = await connectFleet(await connectHub(options));
+  const { hub, store } = fleet.dependencies;
+  const by = await whoAmI(hub);
+  let approved = revision;
+  if (target.startsWith(`${FAMILY}:`)) {
+    const key = keyOfTarget(target);
+    approved = await (options.retry
+      ? decisions.retry(store, key, revision)
+      : decisions.approve(store, key, revision, by));
+    await recordHistory(store, {
+      target: `${FAMILY}:${key}`,
+      action: 'approve',
+      by,
+      details: { revision, retry: options.retry },
+    });
+  } else {
+    await fleet.request(target, { name: 'approve', payload: { revision } }, by);
+  }
   printResult(options, { id: target, approved }, () => printable(`Approved ${approved}`));
 }
 

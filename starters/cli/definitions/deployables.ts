@@ -35,13 +35,20 @@ export function defineDeployableCommands(program: Command): void {
   );
 
   const plan = command('plan', 'show targets, stages, differences and removals, and write nothing')
-    .argument('[target]', `${TARGET}, to plan it as it is on the hub`)
+    .argument('[target]', "a Deployable's or a provider's workflow id, to plan it as it is on the hub")
     .option('-f, --file <path>', FILES, collect)
-    .option('-c, --config <file>', "Fleetwright's config, to plan without a running service");
+    .option('-c, --config <file>', "Fleetwright's config, for a provider, or to plan without a running service");
   withManifestOptions(plan).action(async (target: string | undefined, options: PlanOptions) =>
-    (await import('../commands/plan.ts')).plan(target, options),
+    target?.startsWith('provider:')
+      ? (await import('../commands/plan-provider.ts')).planProvider(target, options)
+      : (await import('../commands/plan.ts')).plan(target, options),
   );
-  withExamples(plan, 'plan -f web.yaml', 'plan deployable:fleetwright:web -o json');
+  withExamples(
+    plan,
+    'plan -f web.yaml',
+    'plan deployable:fleetwright:web -o json',
+    'plan provider:infrastructure-aws -c fleetwright.yaml',
+  );
 
   const remove = command('delete', 'delete a Deployable and its objects, after showing the extent')
     .argument('<target>', TARGET)

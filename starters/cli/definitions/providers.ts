@@ -1,6 +1,5 @@
 import { Option, type Command } from 'commander';
 import type { LoadProviderOptions } from '../commands/load-provider.ts';
-import type { PlanProviderOptions } from '../commands/plan-provider.ts';
 import { withExamples, withHub, withOutput } from './options.ts';
 
 export function defineProviderCommands(program: Command): void {
@@ -25,13 +24,4 @@ export function defineProviderCommands(program: Command): void {
     'load-provider core-components.yaml --metadata metadata.yaml -c fleetwright.yaml',
     'load-provider infrastructure-components.yaml -c fleetwright.yaml --plan',
   );
-
-  const plan = withOutput(withHub(program.command('plan')))
-    .description('show what would change, without writing')
-    .argument('[target]', 'a workflow id, such as provider:core-cluster-api')
-    .option('-c, --config <file>', "Fleetwright's config file")
-    .action(async (target: string | undefined, options: PlanProviderOptions) =>
-      (await import('../commands/plan-provider.ts')).planProvider(target ?? '', options),
-    );
-  withExamples(plan, 'plan provider:infrastructure-aws -c fleetwright.yaml');
 }
