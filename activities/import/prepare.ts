@@ -26,7 +26,14 @@ import {
   klusterletWorkOf,
 } from './names.ts';
 import { APPLIED_MESSAGE, hasImportReason, IMPORT_CONDITION, installationOf, setImportCondition } from './progress.ts';
-import { isForImport, klusterletConfigOf, unsupportedCluster, unsupportedSetUp, type Unsupported } from './scope.ts';
+import {
+  isForImport,
+  klusterletConfigOf,
+  unsupportedAdoption,
+  unsupportedCluster,
+  unsupportedSetUp,
+  type Unsupported,
+} from './scope.ts';
 import { countSigningRequests, type SigningRequestCounts } from './signing-requests.ts';
 
 /** How far a cluster has come. Times are milliseconds since the epoch. */
@@ -128,7 +135,9 @@ async function prepareCluster(context: ImportContext, found: ManagedCluster): Pr
     klusterletConfigOf(context, found),
     context.generatesManifests(),
   ]);
-  const unsupported = unsupportedSetUp(secrets, klusterletConfig, generates);
+  const unsupported =
+    unsupportedSetUp(secrets, klusterletConfig, generates) ??
+    (generates ? unsupportedAdoption(found, secrets) : undefined);
   if (unsupported) return { state: 'unsupported', ...unsupported };
   await releaseDeployment(hub, deployment);
   const makesWorks = isForImport(found, { secrets, works, deployment, signingRequests });

@@ -1,6 +1,6 @@
 import { isTrue } from '../../kube/conditions.ts';
 import type { Secret } from '../../kube/kinds.ts';
-import { isDnsLabel } from '../../kube/objects.ts';
+import { isDnsLabel, MANAGED_BY_LABEL } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
 import { isLocalCluster } from '../shared/clusters.ts';
 import { JOINED, type ManagedCluster, type ManifestWork } from '../shared/ocm.ts';
@@ -10,7 +10,9 @@ import { KlusterletConfig, type ClusterDeployment } from './kinds.ts';
 import {
   AUTO_IMPORT_SECRET,
   DEPLOY_MODE_ANNOTATION,
+  findNamed,
   IMMEDIATE_IMPORT_ANNOTATION,
+  importSecretOf,
   KLUSTERLET_CONFIG_ANNOTATION,
   WORKS_FINALIZER,
 } from './names.ts';
@@ -50,6 +52,18 @@ export function unsupportedCluster({ metadata }: ManagedCluster): Unsupported | 
   return /hosted$/i.test(metadata.annotations?.[DEPLOY_MODE_ANNOTATION] ?? '')
     ? { cause: 'Hosted mode', message: 'Fleetwright does not import clusters whose agent is hosted elsewhere.' }
     : undefined;
+}
+
+/** Another controller has pointed this agent at a mirror, and adopting it would point it at images it cannot pull. */
+export function unsupportedAdoption({ metadata }: ManagedCluster, secrets: Secret[]): Unsupported | undefined {
+  const annotation = 'open-cluster-management.io/image-registries';
+  const importSecret = findNamed(secrets, importSecretOf(metadata.name));
+  if (!importSecret || importSecret.metadata.labels?.[MANAGED_BY_LABEL] || !metadata.annotations?.[annotation])
+    return undefined;
+  return {
+    cause: 'Registry mirrors',
+    message: `Fleetwright takes the agent's images from import.images, not from annotation ${annotation}.`,
+  };
 }
 
 export function unsupportedSetUp(

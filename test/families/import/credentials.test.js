@@ -146,6 +146,14 @@ describe('a cluster that Fleetwright does not handle', () => {
     await world.reach(`import:${name}`, { phase: 'Unsupported', message: expect.stringContaining('not detached') });
   });
 
+  test('includes one whose agent another controller gave mirrored images', async () => {
+    await world.hub.create(Namespace.named('mirrored'));
+    await world.hub.create(importSecretOf('mirrored'));
+    await addCluster(world, 'mirrored', { annotations: { 'open-cluster-management.io/image-registries': '{}' } });
+
+    await world.reach('import:mirrored', { phase: 'Unsupported', cause: 'Registry mirrors' });
+  });
+
   test("does not include one that only chooses the hub's URL", async () => {
     await addCluster(
       world,
