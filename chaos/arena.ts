@@ -78,7 +78,10 @@ export class Arena {
 
   /** Replaces both processes with a build that has another workflow bundle, and so another task queue. */
   async upgrade(): Promise<void> {
-    const code = `// build ${this.builds + 1}\n${await readFile(DEFAULT_BUNDLE_PATH, 'utf8')}`;
+    const code = (await readFile(DEFAULT_BUNDLE_PATH, 'utf8')).replace(
+      '//# sourceMappingURL=data:',
+      `// build ${this.builds + 1}\n$&`,
+    );
     await writeFile(this.path(`bundle-${this.builds + 1}`), code);
     this.builds++;
     for (const index of REPLICAS) await this.killReplica(index);

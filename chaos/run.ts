@@ -11,7 +11,7 @@ import { FAULTS, pick, seeded, type Random } from './faults.ts';
 import { describeWrite, inventoryOf, leaksOf, writesOf, writesThatNeverStop } from './observations.ts';
 
 const FAULTS_PER_RUN = 8;
-const SETTLE_TIMEOUT_MS = 300_000;
+const SETTLE_TIMEOUT_MS = 180_000;
 
 /** Where a run ended. That of a run without faults is what every other must match. */
 export interface Ending {
