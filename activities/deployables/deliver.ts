@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { recordEvent, type EventText } from '../../kube/events.ts';
 import { describeObject, isDeleting } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
@@ -12,7 +13,7 @@ import { policyOf, type Policy } from './policy.ts';
 import { dropUnusedRevisions, editRecord, lastGood, whyBarred, type DeployableRecord } from './record.ts';
 import type { RevisionStore } from './revision.ts';
 import { isPlaced, specOf } from './spec.ts';
-import { planRollout, type RolloutPlan } from './stages.ts';
+import { planRollout, unwrittenAfter, type RolloutPlan } from './stages.ts';
 import { writeStatus } from './status.ts';
 import { checkRevision, survey, type Survey, type Surveyed } from './survey.ts';
 import { Deployable } from './kinds.ts';
@@ -41,7 +42,6 @@ function decide(context: Context, opened: Opened, found: Survey, record: Deploya
   const now = Date.now();
   const { current = '' } = record;
   const before = { good: lastGood(record), barred: whyBarred(record, current), held: record.removals.held?.id };
-  const rollout = planRollout(record, policy, found.targets, now);
   const unwanted = found.unwanted.filter(({ works }) => !works.every(isDeleting)).map(({ name }) => name);
   // A detach deletes no object, and what a vanished Deployable left has had an approval of its own.
   const removals =
@@ -54,6 +54,8 @@ function decide(context: Context, opened: Opened, found: Survey, record: Deploya
           now,
           isUnsure: found.isUnsure,
         });
+  const isUnsettled = found.isUnsure === true || removals.due.length < unwanted.length;
+  const rollout = planRollout(record, policy, found.targets, now, isUnsettled);
 
   const news: EventText[] = [];
   const barred = whyBarred(record, current);
@@ -161,6 +163,17 @@ async function deliverOpened(
     await editRecord(store, key, (latest) => Object.assign(latest, { kept, placed }));
 
   const { errors } = written;
+  if (record.progress && policy && !policy.isRollingUpdate) {
+    const tried = found.targets
+      .filter((target) => !target.away && decision.rollout.revisionFor(target) === record.current)
+      .map(({ name }) => name);
+    const unwritten = unwrittenAfter(record.progress, policy, tried, errors, Date.now());
+    if (!isDeepStrictEqual(unwritten, record.progress.unwritten))
+      await editRecord(store, key, ({ current, progress }) => {
+        if (progress && current === record.current) progress.unwritten = unwritten;
+      });
+  }
+
   const { summary, status } = summarise({
     ...decision,
     found,

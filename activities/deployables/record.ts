@@ -15,6 +15,10 @@ export interface Progress {
   soak?: { stage: string; since: number };
   /** Since when each cluster has had the revision without being ready. */
   unready: Record<string, number>;
+  /** Since when each of those has reported an error. */
+  failing?: Record<string, number>;
+  /** Since when each cluster's works could not be written. It is overdue once a try past the deadline has failed too. */
+  unwritten?: Record<string, { since: number; isOverdue?: true }>;
 }
 
 export interface Removals {

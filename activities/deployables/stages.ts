@@ -25,7 +25,7 @@ export interface Target extends Readiness {
 }
 
 export interface Gate {
-  kind: 'approval' | 'window' | 'offline' | 'batch' | 'soak';
+  kind: 'approval' | 'window' | 'offline' | 'empty' | 'selection' | 'batch' | 'soak';
   stage: string;
   until?: number;
 }
@@ -66,6 +66,8 @@ class Rollout {
   readonly admitted = new Set<string>();
   readonly failed = new Map<string, string>();
   deadlineAt?: number;
+  private readonly failingBefore: Map<string, number>;
+  private readonly unwritable = new Set<string>();
 
   constructor(
     private readonly revision: string,
@@ -75,11 +77,19 @@ class Rollout {
     private readonly now: number,
   ) {
     const earlier = new Map(Object.entries(progress.unready));
+    this.failingBefore = new Map(Object.entries(progress.failing ?? {}));
     progress.unready = {};
+    progress.failing = undefined;
     for (const target of targets.filter(({ revisions }) => revisions.includes(revision))) {
       this.admitted.add(target.name);
       if (target.away || isReadyOn(revision, target)) continue;
       this.await(target, target.isOwedWrite ? now : (earlier.get(target.name) ?? now));
+    }
+    const unwritten = new Map(Object.entries(progress.unwritten ?? {}));
+    for (const target of targets) {
+      if (!unwritten.get(target.name)?.isOverdue || target.away || isReadyOn(revision, target)) continue;
+      this.unwritable.add(target.name);
+      this.failed.set(target.name, 'its works could not be written in time');
     }
   }
 
@@ -88,9 +98,11 @@ class Rollout {
   }
 
   /** Admits the clusters whose turn it is. Returns the first thing in the way, or nothing once every stage has passed. */
-  advance(): Gate | undefined {
+  advance(isUnsettled: boolean): Gate | undefined {
     const { policy, progress, targets } = this;
-    const stages = stagesOf(policy, targets).filter(({ members }) => members.length > 0);
+    const all = stagesOf(policy, targets);
+    // Empty stages at the end protect no cluster.
+    const stages = all.slice(0, all.findLastIndex(({ members }) => members.length > 0) + 1);
     const isAhead = ({ stage }: Staged): boolean => !progress.passed.includes(stage.name);
     let away = 0;
     let gate: Gate | undefined;
@@ -104,14 +116,17 @@ class Rollout {
       // A stage with no cluster in reach proves nothing about the revision.
       const isBlind = members.every((member) => member.away) && (staged !== stages.at(-1) || stages.length === 1);
       const isTooQuiet = isBlind || away > amountOf(policy.maxOffline, targets.length);
-      if (stage.approval && !Object.hasOwn(progress.approvals, stage.name))
+      if (members.length === 0) gate = { kind: 'empty', stage: stage.name };
+      else if (stage.approval && !Object.hasOwn(progress.approvals, stage.name))
         gate = { kind: 'approval', stage: stage.name };
       else if (isTooQuiet) gate = { kind: 'offline', stage: stage.name };
       else gate = this.admit(staged) ?? this.soak(stage);
+      if (isUnsettled) gate ??= { kind: 'selection', stage: stage.name };
       if (gate) break;
       progress.passed.push(stage.name);
     }
-    if (gate?.kind !== 'soak') progress.soak = undefined;
+    if (isUnsettled) gate ??= { kind: 'selection', stage: (all.find(isAhead) ?? all.at(-1))?.stage.name ?? '' };
+    if (gate?.kind !== 'soak' && gate?.kind !== 'selection') progress.soak = undefined;
     progress.nextApproval = stages.filter(isAhead).find(({ stage }) => stage.approval)?.stage.name;
     return gate;
   }
@@ -120,20 +135,27 @@ class Rollout {
     if (this.policy.isRollingUpdate) return;
     const { progressDeadline } = this.policy;
     const hasFailed = target.state === 'failed' && target.revisions.includes(this.revision);
-    const failsAt = since + (hasFailed ? Math.min(FAILURE_PATIENCE_MS, progressDeadline) : progressDeadline);
+    let failsAt = since + progressDeadline;
+    if (hasFailed) {
+      const failingSince = this.failingBefore.get(target.name) ?? this.now;
+      (this.progress.failing ??= {})[target.name] = failingSince;
+      failsAt = Math.min(failsAt, failingSince + FAILURE_PATIENCE_MS);
+    }
     this.progress.unready[target.name] = since;
     if (failsAt <= this.now) this.failed.set(target.name, target.message ?? 'it did not become ready in time');
     else this.deadlineAt = Math.min(this.deadlineAt ?? failsAt, failsAt);
   }
 
   private admit({ stage, members }: Staged): Gate | undefined {
+    const until = stage.window && opensAt(stage.window, this.now);
+    // These take no place in the batch, but their writes are still tried.
+    for (const { name } of members) if (until === undefined && this.unwritable.has(name)) this.admitted.add(name);
     const open = members.filter(
       (member) => !member.away && !isReadyOn(this.revision, member) && !this.failed.has(member.name),
     );
     if (open.length === 0) return undefined;
     const queue = open.filter(({ name }) => !this.admitted.has(name));
-    const until = stage.window && queue.length > 0 ? opensAt(stage.window, this.now) : undefined;
-    if (until !== undefined) return { kind: 'window', stage: stage.name, until };
+    if (until !== undefined && queue.length > 0) return { kind: 'window', stage: stage.name, until };
 
     let room = Math.ceil(amountOf(stage.batch, members.length)) - (open.length - queue.length);
     for (const target of queue) {
@@ -153,12 +175,16 @@ class Rollout {
   }
 }
 
-/** Decides which revision each cluster gets now, and notes progress, success or failure in `record`. */
+/**
+ * Decides which revision each cluster gets now, and notes progress, success or failure in `record`. With `isUnsettled`,
+ * clusters that are missing from `targets` may return, so no stage is passed without them.
+ */
 export function planRollout(
   record: DeployableRecord,
   policy: Policy | undefined,
   targets: Target[],
   now: number,
+  isUnsettled = false,
 ): RolloutPlan {
   const { current } = record;
   const everywhere = (): RolloutPlan => ({ revisionFor: () => wantedRevision(record), failed: new Set() });
@@ -174,7 +200,7 @@ export function planRollout(
 
   record.progress ??= { passed: [], approvals: {}, unready: {} };
   const rollout = new Rollout(current, policy, record.progress, targets, now);
-  const gate = rollout.isOverBudget ? undefined : rollout.advance();
+  const gate = rollout.isOverBudget ? undefined : rollout.advance(isUnsettled);
   if (rollout.isOverBudget) {
     const [name, message] = [...rollout.failed][0] ?? [];
     bar(record, current, `it failed on ${plural(rollout.failed.size, 'cluster')}; ${name ?? ''}: ${message ?? ''}`);
@@ -190,4 +216,21 @@ export function planRollout(
     return own !== undefined && whyBarred(record, own) === undefined ? own : lastGood(record);
   };
   return { revisionFor, gate, deadlineAt: rollout.deadlineAt, failed };
+}
+
+/** What `progress.unwritten` is after trying to write the current revision to `tried`, and failing for `errors`. */
+export function unwrittenAfter(
+  { unwritten }: Progress,
+  { progressDeadline }: Policy,
+  tried: string[],
+  errors: Map<string, string>,
+  now: number,
+): Progress['unwritten'] {
+  const after = new Map(Object.entries(unwritten ?? {}));
+  for (const name of tried) {
+    const since = after.get(name)?.since ?? now;
+    if (errors.has(name)) after.set(name, now - since >= progressDeadline ? { since, isOverdue: true } : { since });
+    else after.delete(name);
+  }
+  return after.size > 0 ? Object.fromEntries(after) : undefined;
 }

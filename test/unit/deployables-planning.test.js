@@ -4,7 +4,7 @@ import { summarise } from '../../activities/deployables/fleet-summary.ts';
 import { opensAt, parsePolicy } from '../../activities/deployables/policy.ts';
 import { readinessOf } from '../../activities/deployables/readiness.ts';
 import { emptyRecord } from '../../activities/deployables/record.ts';
-import { planRollout } from '../../activities/deployables/stages.ts';
+import { planRollout, unwrittenAfter } from '../../activities/deployables/stages.ts';
 import { bundleOf, WorkPlanner } from '../../activities/deployables/work-plan.ts';
 import { entriesOf } from '../../activities/deployables/work-reading.ts';
 import { WORK_FINALIZER } from '../../activities/shared/ocm.ts';
@@ -65,7 +65,7 @@ describe('a rollout', () => {
   test('never has more than a batch under way, keeps its stages in order, and ends everywhere', () => {
     holds(fc.array(fc.boolean(), { minLength: 1, maxLength: 20 }), fc.integer({ min: 1, max: 5 }), (isFirst, batch) => {
       const policy = policyOf({ stages: [{ name: 'a', selector: { matchLabels: { first: 'true' } }, batch }] });
-      const targets = isFirst.map((first, index) =>
+      const targets = [...isFirst, true].map((first, index) =>
         target(`c${index}`, 'v1', 'ready', { labels: { first: String(first) } }),
       );
       const record = rolling();
@@ -137,6 +137,66 @@ describe('a rollout', () => {
     const { gate, revisionFor } = planRollout(rolling(), policy, targets, 0);
 
     expect([gate.kind, targets.map(revisionFor)]).toEqual(['offline', ['v1', 'v1']]);
+  });
+
+  const inEnv = (env, ...rest) => ({ ...target(...rest), labels: { env } });
+  const envStage = (name, rest) => ({ name, selector: { matchLabels: { env: name } }, ...rest });
+
+  test.each(['before', 'after'])('keeps the gates of clusters that drop out %s the canary has passed', (when) => {
+    const policy = policyOf({ stages: [envStage('canary'), envStage('prod', { approval: true })] });
+    const [record, targets] = [rolling(), [inEnv('canary', 'c0', 'v2'), inEnv('prod', 'c1')]];
+    if (when === 'after') planRollout(record, policy, targets, 0);
+
+    expect(planRollout(record, policy, targets.slice(0, 1), 1, true).gate.kind).toBe('selection');
+    const { gate, revisionFor } = planRollout(record, policy, targets, 2);
+
+    expect([gate.kind, targets.map(revisionFor), record.good]).toEqual(['approval', ['v2', 'v1'], ['v1']]);
+  });
+
+  test('holds at a stage that selects no cluster, unless no cluster comes after it', () => {
+    const [record, policy] = [rolling(), policyOf({ stages: [envStage('canary'), envStage('prod')] })];
+    const prod = inEnv('prod', 'c1');
+
+    const { gate, revisionFor } = planRollout(record, policy, [prod], 0);
+    expect([gate, revisionFor(prod)]).toEqual([{ kind: 'empty', stage: 'canary' }, 'v1']);
+    planRollout(record, policy, [inEnv('canary', 'c0', 'v2')], 1);
+    expect(record.good).toEqual(['v1', 'v2']);
+  });
+
+  test.each([
+    ['first', target('c0')],
+    ['second', target('c0', 'v2', 'updating', { isOwedWrite: true })],
+  ])('a cluster whose %s write is refused past the deadline counts as failed', (_, refusing) => {
+    const targets = [refusing, target('c1')];
+    const refusedAt = (maxFailed, ...minutes) => {
+      const [record, policy] = [rolling(), policyOf({ stages: [{ name: 'a', batch: 1 }], maxFailed })];
+      for (const now of minutes.map((minute) => minute * MINUTE)) {
+        planRollout(record, policy, targets, now);
+        record.progress.unwritten = unwrittenAfter(record.progress, policy, ['c0'], new Map([['c0', 'no']]), now);
+      }
+      const { revisionFor } = planRollout(record, policy, targets, 60 * MINUTE);
+      return { barred: record.barred.length, given: targets.map(revisionFor) };
+    };
+
+    expect(refusedAt(0, 0, 9)).toEqual({ barred: 0, given: ['v2', 'v1'] });
+    expect(refusedAt(0, 0, 10)).toEqual({ barred: 1, given: ['v1', 'v1'] });
+    expect(refusedAt(1, 0, 10)).toEqual({ barred: 0, given: ['v2', 'v2'] });
+  });
+
+  test('a write that succeeds clears the refusals before it', () => {
+    const progress = { unwritten: { c0: { since: 0, isOverdue: true } } };
+
+    expect(unwrittenAfter(progress, policyOf({ stages: [{ name: 'a' }] }), ['c0'], new Map(), 0)).toBeUndefined();
+  });
+
+  test('the patience with an error starts at the error', () => {
+    const [record, policy] = [rolling(), policyOf({ stages: [{ name: 'a' }] })];
+    const planAt = (now, state) => planRollout(record, policy, [target('c', 'v2', state)], now);
+
+    planAt(0, 'updating');
+    expect(planAt(40_000, 'failed').deadlineAt).toBe(70_000);
+    planAt(70_000, 'failed');
+    expect(record.barred).toHaveLength(1);
   });
 
   test('a window is open from its start for its duration, in its time zone', () => {

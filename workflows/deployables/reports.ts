@@ -78,6 +78,20 @@ function gateReport({ kind, stage, until }: Gate, key: string, { revision, clust
         message: clusters.offline.first[0] ?? clusters.paused.first[0],
         nextAction: 'Bring them back, or raise maxOffline. Each stage but the last needs one cluster in reach.',
       };
+    case 'empty':
+      return {
+        health: 'Stuck',
+        phase: 'RollingOut',
+        step: `Stage ${stage} is waiting for clusters`,
+        cause: 'Stage selects no cluster',
+        message: `No target belongs to stage ${stage}, and later stages do not start without it.`,
+        nextAction: 'Correct its selector, label a cluster for it, or remove the stage.',
+      };
+    case 'selection':
+      return {
+        ...waiting('RollingOut', `Stage ${stage} is waiting for the selection to settle`),
+        message: 'Deselected clusters still have their objects, or the placement is still deciding.',
+      };
     case 'batch':
       return { ...waiting('RollingOut', `Updating stage ${stage}`), message: clusters.updating.first[0] };
   }

@@ -4,10 +4,10 @@ import { ManagedCluster } from '../../../activities/shared/ocm.ts';
 import { DETACH_ANNOTATION, PAUSED_ANNOTATION } from '../../../activities/shared/requests.ts';
 import { editMetadata } from '../../../kube/edit.ts';
 import { renderKubeconfig } from '../../../kube/kubeconfig.ts';
+import { startFaultProxy } from '../../../sandbox/fault-proxy.ts';
 import * as d from '../../support/deployables.js';
 import { becomes, configMap, Deployable, HOME, idOf, on, where } from '../../support/deployables.js';
 import { eventually } from '../../support/eventually.js';
-import { startFaultProxy } from '../../support/fault-proxy.js';
 import { useWorld } from '../../support/world.js';
 
 const clusterSelector = { matchExpressions: [{ key: 'not-ours', operator: 'DoesNotExist' }] };
