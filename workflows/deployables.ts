@@ -56,8 +56,8 @@ async function converge(work: Work): Promise<Outcome> {
       return stale(error);
     }
     if (!fleet) return startOver();
-    if ('cause' in fleet) return refused(fleet, work);
-    if (fleet.concernsHub && work.hub) return startOver();
+    if ('cause' in fleet) return { ...refused(fleet, work, hub), retry: hub?.needsRetry };
+    if (fleet.concernsHub && (work.hub || work.hubWaits)) return startOver();
   }
 
   const worksLeft = fleet ? fleet.removing.count + fleet.inGrace.count + (fleet.held?.count ?? 0) : 0;

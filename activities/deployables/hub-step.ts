@@ -3,7 +3,7 @@ import { Problem } from '../../kube/problem.ts';
 import type { Context } from './config.ts';
 import type { Fault } from './faults.ts';
 import { sample, type Sample } from './fleet-summary.ts';
-import { reopen, type Ticket } from './gate.ts';
+import { reopen, type Opened, type Ticket } from './gate.ts';
 import { HubSync } from './hub-sync.ts';
 import { HUB, plural } from './names.ts';
 import { dropUnusedRevisions, editRecord, markGood } from './record.ts';
@@ -36,7 +36,9 @@ export interface HubResult {
   needsRetry: boolean;
 }
 
-function resourceStatusOf({ live, kept }: HubSync, { items }: Rendering): unknown {
+function resourceStatusOf({ live: all, kept }: HubSync, { items }: Rendering, { host }: Opened): unknown {
+  // A host's status that held itself would change, and wake the workflow, with every pass.
+  const live = all.filter(({ metadata }) => metadata.uid !== host?.metadata.uid);
   const statuses = live.filter(({ status }) => status).map((object) => [describeObject(object), object.status]);
   const status =
     items.length === 1 && kept.length === 0
@@ -63,15 +65,16 @@ export async function syncHub(
     });
   const rendering = stored ? await render(hub, stored, { key, isAdmin, cluster: HUB }) : { items: [], problems: [] };
 
-  const sync = new HubSync(context, opened);
+  const sync = new HubSync(context, opened, ticket);
   await sync.run(rendering);
+  if (sync.isInterrupted) return undefined;
 
   const faults = [...sync.faults, ...sync.broken];
   const messages = faults.map(({ message }) => message);
   const reason = messages.slice(0, MAX_FAULTS).join('; ').slice(0, 4000) || undefined;
   const isSyncing = revision !== undefined;
   if (isSyncing || reason) {
-    const resourceStatus = resourceStatusOf(sync, rendering);
+    const resourceStatus = resourceStatusOf(sync, rendering, opened);
     const message = sync.unready[0] ?? `${plural(sync.live.length, 'object')} in sync`;
     await Promise.all([
       hasFleet ||

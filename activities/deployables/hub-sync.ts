@@ -9,7 +9,7 @@ import { inDependencyOrder } from '../../kube/order.ts';
 import { asProblem } from '../../kube/problem.ts';
 import type { Context } from './config.ts';
 import { faultOf, type Fault } from './faults.ts';
-import type { Opened } from './gate.ts';
+import { reopen, type Opened, type Ticket } from './gate.ts';
 import { isMarkedBy, OWNED_BY_OTHERS, syncObject } from './hub-object.ts';
 import { addToInventory, editInventory, listed, type Listed } from './inventory.ts';
 import { Subscription } from './kinds.ts';
@@ -35,6 +35,8 @@ export class HubSync {
   remaining = 0;
   /** Whether something failed that no watch will report the end of. */
   needsRetry = false;
+  /** The Deployable was paused or changed meanwhile, and the rest was left undone. */
+  isInterrupted = false;
 
   private readonly client: KubeClient;
   private readonly account?: string;
@@ -44,6 +46,7 @@ export class HubSync {
   constructor(
     private readonly context: Context,
     private readonly opened: Opened,
+    private readonly ticket: Ticket,
   ) {
     this.account = opened.isAdmin ? undefined : `system:serviceaccount:${namespaceOf(opened.key)}:${DEPLOYER}`;
     this.client = context.hub.with({ impersonate: this.account });
@@ -59,7 +62,9 @@ export class HubSync {
     const manifests = items.map(({ manifest }) => manifest);
     const inventory = await addToInventory(store, key, manifests);
     const queue = new PQueue({ concurrency: CONCURRENCY });
-    for (const group of inDependencyOrder(items.map((item) => ({ ...item.manifest, item }))))
+    const groups = inDependencyOrder(items.map((item) => ({ ...item.manifest, item })));
+    for (const group of groups) {
+      if (group !== groups[0] && !(await this.mayGoOn())) break;
       await queue.addAll(
         group.map(
           ({ item }) =>
@@ -67,12 +72,15 @@ export class HubSync {
               this.sync(item),
         ),
       );
+    }
 
     // What failed may be the successor of what would be pruned.
     const wanted = new Set(items.map(({ id }) => id));
     const unwanted = this.faults.length > 0 ? [] : inventory.filter((entry) => !wanted.has(idOf(entry)));
-    for (const group of inDependencyOrder(unwanted).reverse())
+    for (const group of inDependencyOrder(unwanted).reverse()) {
+      if (!(await this.mayGoOn())) break;
       await queue.addAll(group.map((entry) => () => this.prune(entry, items.length === 0)));
+    }
 
     const after = await editInventory(store, key, (entries) => {
       for (const [id, entry] of this.updates) {
@@ -85,6 +93,11 @@ export class HubSync {
     for (const list of [this.unready, this.kept, this.yielded, this.going]) list.sort();
     for (const list of [this.faults, this.broken]) list.sort((a, b) => (a.message < b.message ? -1 : 1));
     await queue.addAll(this.events.map((event) => () => recordEvent(hub, deployable, event)));
+  }
+
+  private async mayGoOn(): Promise<boolean> {
+    this.isInterrupted ||= !(await reopen(this.context, this.ticket));
+    return !this.isInterrupted;
   }
 
   private async sync(item: Item): Promise<void> {

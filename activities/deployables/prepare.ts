@@ -28,6 +28,8 @@ export interface Work {
   goodRevisions: string[];
   /** Present if the hub has objects or should have. Without a revision they go. */
   hub?: { revision?: string; isLarge: boolean };
+  /** The hub should have objects, but no revision is fit for it yet, so it is left alone. */
+  hubWaits?: boolean;
   hasFleet: boolean;
 }
 
@@ -117,19 +119,22 @@ async function prepareSync(
   }
 
   // In a staged rollout the hub comes last: it gets a revision once that has proved good.
-  const onHub = (policy && placed ? records.lastGood(record) : undefined) ?? records.wantedRevision(record) ?? id;
+  const onHub = policy && placed ? records.lastGood(record) : records.wantedRevision(record);
+  const hubWaits = isLocal(deployable) && onHub === undefined;
   const count = revision.sources.reduce(
     (sum, { template: { items } }) => sum + (Array.isArray(items) ? items.length : 1),
     0,
   );
+  const step = isLocal(deployable)
+    ? { revision: onHub, isLarge: count > FEW_OBJECTS || before.hub?.isLarge === true }
+    : before.hub;
   return {
     ...before,
     revision: id,
     barred: records.whyBarred(record, id),
     goodRevisions: record.good.toReversed(),
-    hub: isLocal(deployable)
-      ? { revision: onHub, isLarge: count > FEW_OBJECTS || before.hub?.isLarge === true }
-      : before.hub,
+    hub: hubWaits ? undefined : step,
+    hubWaits,
     hasFleet,
   };
 }

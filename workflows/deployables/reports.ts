@@ -28,9 +28,10 @@ export function idle(why: 'idle' | 'noTemplate', generation?: number): Outcome {
   return { report: { health: 'Ready', phase: 'Idle', step: 'Nothing to deploy', message, facts } };
 }
 
-export function refused(fault: Fault, { generation, revision }: Pick<Work, 'generation' | 'revision'>): Outcome {
+export function refused(fault: Fault, { generation, revision }: Pick<Work, 'generation' | 'revision'>, hub?: HubResult): Outcome {
   const facts = { generation: generation?.toString(), revision };
-  return { report: { health: 'Stuck', phase: 'Refused', step: 'Leaving everything as it is', ...fault, facts } };
+  const step = hub ? 'Leaving the managed clusters as they are' : 'Leaving everything as it is';
+  return { report: { health: 'Stuck', phase: 'Refused', step, ...fault, facts } };
 }
 
 export function abandoned(key: string, id: string, left: Sample): Outcome {

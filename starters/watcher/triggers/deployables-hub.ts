@@ -1,4 +1,5 @@
 import { harvest, INVENTORY_GROUP, readInventory, type Listed } from '../../../activities/deployables/inventory.ts';
+import { Subscription } from '../../../activities/deployables/kinds.ts';
 import { hostingKeyOf, idOf, SYNCED_LABEL } from '../../../activities/deployables/names.ts';
 import type { Dependencies } from '../../../activities/shared/dependencies.ts';
 import { STATE_GROUP_LABEL, stateKeyOf } from '../../../activities/shared/state-store.ts';
@@ -63,7 +64,9 @@ class DriftWatches {
     const scope: Partial<Trigger> = foreign
       ? { namespace: metadata.namespace, concerns: (object) => this.foreign.get(idOf(object)) ?? [] }
       : { labelSelector: SYNCED_LABEL, concerns: (object) => [hostingKeyOf(object) ?? ''] };
-    this.control.add({ kind: { apiVersion, kind }, metadataOnly: true, ...scope }, stop.signal);
+    // The Deployables that a Subscription hosts write its status.
+    const wakesOnOwnWrites = kind === Subscription.kind && apiVersion === Subscription.apiVersion;
+    this.control.add({ kind: { apiVersion, kind }, metadataOnly: true, wakesOnOwnWrites, ...scope }, stop.signal);
     // An object deleted before the first list causes no event.
     setTimeout(() => this.control.wake(key), WATCH_START_MS).unref();
   }

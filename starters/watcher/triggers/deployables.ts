@@ -185,6 +185,8 @@ export function deployableTriggers(
     trigger({
       kind: Subscription,
       metadataOnly: true,
+      // One Deployable's template can be the host of others.
+      wakesOnOwnWrites: true,
       concerns: (subscription) => index.where(({ host }) => host === objectKey(subscription)),
       inputs: ({ metadata }) => metadata.labels?.[names.PAUSE_LABEL],
     }),

@@ -130,6 +130,15 @@ describe('applying', () => {
     await d.undeploy(world, 'secret');
   });
 
+  test('a missing placement holds the managed clusters, and not the hub', async () => {
+    const spec = { template: configMap('both', { a: '1' }), placement: { placementRef: { name: 'missing' } } };
+    const expected = { phase: 'Refused', step: 'Leaving the managed clusters as they are' };
+
+    await d.deploy(world, 'both', spec, { annotations: LOCAL }, expected);
+
+    expect(await dataOf('both')).toEqual({ a: '1' });
+  });
+
   test('ignores a child that the Go controller generated', async () => {
     const annotations = { ...LOCAL, [names.IS_GENERATED]: 'true' };
     await d.publish(world, 'child', { template: configMap('child') }, { annotations });
@@ -361,6 +370,33 @@ describe('hosts', () => {
     await editMetadata(world.hub, await get(host), { labels: { [names.PAUSE_LABEL]: null } });
     await world.reach(idOf('hosted'), { phase: 'Deleted' });
     expect([await d.imageOn(world.hub, 'hosted'), await packagesOf(host)]).toEqual([undefined, {}]);
+  });
+
+  const hostTemplate = (name, labels) => ({ ...Subscription.named(name, HOME, { labels }), spec: { channel: 'a/b' } });
+  const PAUSED = { [names.PAUSE_LABEL]: 'true' };
+
+  test('a Deployable that makes a host resumes those that it hosts, and learns of their failures', async () => {
+    const hosted = { [names.HOSTING_SUBSCRIPTION]: `${HOME}/made-host` };
+    await sync('maker', hostTemplate('made-host', PAUSED));
+    await d.publish(world, 'guest', { template: configMap('guest') }, { annotations: { ...LOCAL, ...hosted } });
+    await world.reach(idOf('guest'), { health: 'Paused' });
+
+    await sync('maker', hostTemplate('made-host'));
+    await d.settle(world, 'guest');
+    await sync('guest', configMap('Not_A_Name'), hosted, FAILED);
+
+    await d.settle(world, 'maker', { ...FAILED, message: expect.stringContaining('Not_A_Name') });
+  });
+
+  test('a pause that comes while objects are applied stops the pruning', async () => {
+    const hosted = { [names.HOSTING_SUBSCRIPTION]: `${HOME}/sudden-host` };
+    await sync('sudden', configMap('sudden', { a: '1' }), hosted);
+
+    const template = hostTemplate('sudden-host', PAUSED);
+    await d.publish(world, 'sudden', { template }, { annotations: { ...LOCAL, ...hosted } });
+
+    await world.reach(idOf('sudden'), { health: 'Paused' });
+    expect(await dataOf('sudden')).toEqual({ a: '1' });
   });
 
   test('REST registers a batch per source, keeps an entry that fails, and deregisters what is missing', async () => {

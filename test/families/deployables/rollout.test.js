@@ -122,6 +122,18 @@ test('a revision that fails on the canary is rolled back and stays barred throug
   expect(await imagesOf('risky')).toEqual(['app:3', 'app:3', 'app:3']);
 });
 
+test('the hub gets even a first revision only after the last stage', async () => {
+  const spec = { template: d.configMap('hub-last', { a: '1' }), placement: d.on('c0') };
+  const annotations = { ...d.LOCAL, ...staged({ stages: [ring('canary', { approval: true })] }) };
+  const onHub = async () => (await world.hub.get(spec.template))?.data;
+
+  const { facts } = await d.deploy(world, 'hub-last', spec, { annotations }, { phase: 'AwaitingApproval' });
+  expect(await onHub()).toBeUndefined();
+
+  await world.signalWorkflow(idOf('hub-last'), 'approve', { revision: facts.revision });
+  await becomes(onHub, { a: '1' });
+});
+
 test('a stage waits for its window', async () => {
   const window = (start, duration) => ({ stages: [ring('canary'), { name: 'others', window: { start, duration } }] });
   const inSixMonths = `0 0 1 ${((new Date().getUTCMonth() + 6) % 12) + 1} *`;

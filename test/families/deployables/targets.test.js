@@ -138,6 +138,18 @@ describe('selecting', () => {
   });
 });
 
+test('a rollout is halted by a cluster whose work is refused', async () => {
+  proxy.fault = ({ method, url }) =>
+    method !== 'GET' && url.includes('/c-140/manifestworks') ? { status: 403 } : undefined;
+  const annotations = d.staged({ stages: [{ name: 'all' }], progressDeadline: '1s' });
+  const spec = { template: configMap('unwritable'), placement: on('c-140') };
+
+  const { message } = await d.deploy(world, 'unwritable', spec, { annotations }, { phase: 'Halted' });
+
+  proxy.fault = undefined;
+  expect(message).toContain('c-140: its works could not be written');
+});
+
 describe('the deletion brake', () => {
   test('a cluster list that fails, is refused or breaks off deletes nothing, and recovery writes nothing', async () => {
     await place('steady', where({ twenty: 'yes' }));
