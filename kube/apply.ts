@@ -33,13 +33,15 @@ export interface ApplyOptions<T> {
   force?: boolean;
   /** Reports what would happen, and the object that would result, without writing. */
   dryRun?: boolean;
+  /** A field manager that is being replaced. Those of its fields that the manifest lacks are removed. */
+  takeFrom?: string;
 }
 
 /** Makes the fields of `manifest` hold, removes those dropped from it, and writes only if something differs. */
 export async function apply<T extends KubeObject>(
   client: KubeClient,
   manifest: T,
-  { live: expected, guard, force, dryRun }: ApplyOptions<T> = {},
+  { live: expected, guard, force, dryRun, takeFrom }: ApplyOptions<T> = {},
 ): Promise<Applied<T>> {
   const annotations = { ...manifest.metadata.annotations, [APPLIED_HASH_ANNOTATION]: hashOf(manifest) };
   const wanted = { ...manifest, metadata: { ...manifest.metadata, annotations } };
@@ -62,14 +64,15 @@ export async function apply<T extends KubeObject>(
       ...wanted,
       metadata: { ...wanted.metadata, uid, resourceVersion },
     });
-    if (live.metadata.annotations?.[APPLIED_HASH_ANNOTATION] === annotations[APPLIED_HASH_ANNOTATION]) {
+    const isTakeover = live.metadata.managedFields?.some((entry) => isEntryOf(takeFrom, entry));
+    if (!isTakeover && live.metadata.annotations?.[APPLIED_HASH_ANNOTATION] === annotations[APPLIED_HASH_ANNOTATION]) {
       // The server normalises values and others can extend atomic ones, so when in doubt it is asked.
       const isSettled =
         (isSubset(wanted, live) && !hasOtherWriters(live)) ||
         hasSameContent(live, await client.serverSideApply(at(live), { dryRun: true }));
       if (isSettled) return { change: 'unchanged', object: live };
     }
-    if (!dryRun) live = await claimCreatedFields(client, live);
+    if (!dryRun) live = await claimFields(client, live, takeFrom);
     return { change: 'configured', object: await client.serverSideApply(at(live), { force, dryRun }) };
   });
 }
@@ -89,7 +92,9 @@ function differsImmutably(wanted: KubeObject, live: KubeObject): boolean {
   return wanted.apiVersion === 'rbac.authorization.k8s.io/v1' && !isSubset(wanted.roleRef, live.roleRef);
 }
 
-const isOurs = (entry: ManagedFieldsEntry): boolean => entry.manager === FIELD_MANAGER && !entry.subresource;
+const isEntryOf = (manager: string | undefined, entry: ManagedFieldsEntry): boolean =>
+  entry.manager === manager && !entry.subresource;
+const isOurs = (entry: ManagedFieldsEntry): boolean => isEntryOf(FIELD_MANAGER, entry);
 
 function hasOtherWriters({ metadata }: KubeObject): boolean {
   return !metadata.managedFields?.every((entry) => entry.subresource === 'status' || isOurs(entry));
@@ -112,12 +117,15 @@ function mergeFieldSets(a: unknown, b: unknown): Record<string, unknown> {
   return merged;
 }
 
-/** Fields set by a create belong to an Update entry, where an apply that omits them would not remove them. */
-async function claimCreatedFields<T extends KubeObject>(client: KubeClient, live: T): Promise<T> {
+/** An apply that omits a field removes it only from our Apply entry, not from a create's or a former manager's. */
+async function claimFields<T extends KubeObject>(client: KubeClient, live: T, takeFrom?: string): Promise<T> {
   const entries = live.metadata.managedFields ?? [];
-  const ours = entries.filter(isOurs);
-  if (!ours.some((entry) => entry.operation === 'Update')) return live;
-  const fieldsV1 = ours.reduce((fields, entry) => mergeFieldSets(fields, entry.fieldsV1), {});
-  const managedFields = [...entries.filter((entry) => !isOurs(entry)), { ...ours[0], operation: 'Apply', fieldsV1 }];
+  const claimed = entries.filter((entry) => isOurs(entry) || isEntryOf(takeFrom, entry));
+  if (claimed.every((entry) => isOurs(entry) && entry.operation === 'Apply')) return live;
+  const fieldsV1 = claimed.reduce((fields, entry) => mergeFieldSets(fields, entry.fieldsV1), {});
+  const managedFields = [
+    ...entries.filter((entry) => !claimed.includes(entry)),
+    { ...claimed[0], manager: FIELD_MANAGER, operation: 'Apply', fieldsV1 },
+  ];
   return client.patch(live, { metadata: { managedFields } });
 }

@@ -7,7 +7,7 @@ import { Problem } from '../../kube/problem.ts';
 import { renewalTime } from '../../kube/rbac.ts';
 import * as x509 from '../../kube/x509.ts';
 import { CLIENT_CA, CLIENT_CERTIFICATE, HUB_NAMESPACE } from './names.ts';
-import { owned } from './ownership.ts';
+import { owned, refuseUnlessOwned } from './ownership.ts';
 import { requiredText } from './required.ts';
 
 const LIFETIME_MS = 365 * 86_400_000;
@@ -98,6 +98,9 @@ export async function ensureClientCertificate(hub: KubeClient): Promise<Certific
     Date.now() < datesOf(current, authority).renewsAt;
   if (isGood) return datesOf(current, authority);
 
-  const { object } = await apply(hub, owned({ ...reference, data: await issue(authority) }), { live: live ?? null });
+  const { object } = await apply(hub, owned({ ...reference, data: await issue(authority) }), {
+    live: live ?? null,
+    guard: refuseUnlessOwned,
+  });
   return datesOf(keyPairIn(object) as KeyPair, authority);
 }

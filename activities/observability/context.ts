@@ -22,10 +22,23 @@ export interface ObservabilityContext extends Dependencies {
   published: () => Promise<Published>;
 }
 
+/** A cluster has to match both the top-level `clusterSelector` and the family's own. */
+export function withinScope(dependencies: Dependencies, config: ObservabilityConfig): Dependencies {
+  const matchExpressions = [dependencies.clusterSelector, config.clusterSelector].flatMap((selector) => [
+    ...Object.entries(selector.matchLabels ?? {}).map(([key, value]) => ({
+      key,
+      operator: 'In' as const,
+      values: [value],
+    })),
+    ...(selector.matchExpressions ?? []),
+  ]);
+  return { ...dependencies, clusterSelector: { matchExpressions } };
+}
+
 export function createContext(dependencies: Dependencies, config: ObservabilityConfig): ObservabilityContext {
   const { hub, store } = dependencies;
   return {
-    ...dependencies,
+    ...withinScope(dependencies, config),
     config,
     settings: sharedRead(async () => chooseSettings(await hub.list(MultiClusterObservability)), READ_SPACING_MS),
     published: sharedRead(async () => {

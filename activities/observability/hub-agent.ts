@@ -1,5 +1,6 @@
 import { apply } from '../../kube/apply.ts';
 import { isTrue } from '../../kube/conditions.ts';
+import { editMetadata } from '../../kube/edit.ts';
 import { Deployment, Secret, ServiceAccount } from '../../kube/kinds.ts';
 import { describeObject, type KubeObject } from '../../kube/objects.ts';
 import { ensureClientCertificate, type CertificateDates } from './client-certificate.ts';
@@ -7,8 +8,8 @@ import type { ObservabilityContext } from './context.ts';
 import { hubIntent, type Held, type Removal } from './intent.ts';
 import { renderHubManifests } from './manifests.ts';
 import { AGENT_ACCOUNT, CLIENT_CERTIFICATE, HUB_CLUSTER_NAME, HUB_NAMESPACE } from './names.ts';
-import { asRival, noteTakeover, writerOfApplied, type Rival } from './other-writers.ts';
-import { isOwned, owned, refuseUnlessOwned } from './ownership.ts';
+import { activeOperator, asRival, noteTakeover, writerOfApplied, type Rival } from './other-writers.ts';
+import { isOurs, owned, OWNED_LABELS, refuseUnlessOwned, vouches } from './ownership.ts';
 import { deploymentConfigFor, readRegistration, register, updateAddOnStatus } from './registration.ts';
 
 export interface HubInstalled {
@@ -45,19 +46,22 @@ export async function placeHubAgent(context: ObservabilityContext): Promise<HubP
       return { wanted: owned(withInjectedPullSecrets(manifest, live)), live };
     }),
   );
-  // The Go operator labels only its registration, which therefore vouches for the rest.
-  if (!registration.settingsBinding || !isOwned(registration.settingsBinding)) {
-    const certificate = await hub.get(Secret.named(CLIENT_CERTIFICATE, HUB_NAMESPACE));
-    for (const live of [...objects.map((object) => object.live), certificate]) if (live) refuseUnlessOwned(live);
-  }
   const writers = await Promise.all(objects.map(({ wanted, live }) => writerOfApplied(hub, wanted, live)));
   const writer = writers.findLast(Boolean);
   const rival = await asRival(context, writer, HUB_NAMESPACE, registration.addOn);
   if (rival) return { state: 'contested', rival };
 
+  const existing = objects.map(({ live }) => live);
+  if (vouches(registration.settingsBinding)) {
+    // Registering ends the vouching, so each object gets its own mark first.
+    const certificate = await hub.get(Secret.named(CLIENT_CERTIFICATE, HUB_NAMESPACE));
+    for (const live of [...existing, certificate]) if (live) await editMetadata(hub, live, { labels: OWNED_LABELS });
+  } else for (const live of existing) if (live) refuseUnlessOwned(live);
+
   const { addOn } = await register(context, { cluster: HUB_CLUSTER_NAME, namespace: HUB_NAMESPACE }, registration);
   const applied: KubeObject[] = [];
-  for (const { wanted, live } of objects) applied.push((await apply(hub, wanted, { live: live ?? null })).object);
+  for (const { wanted, live } of objects)
+    applied.push((await apply(hub, wanted, { live: live ?? null, takeFrom: writer?.manager })).object);
   await noteTakeover(hub, addOn, writer);
   await updateAddOnStatus(hub, addOn, []);
 
@@ -72,4 +76,11 @@ export async function placeHubAgent(context: ObservabilityContext): Promise<HubP
 
 export async function renewHubCertificate(context: ObservabilityContext): Promise<CertificateDates | null> {
   return (await hubIntent(context)).state === 'wanted' ? ensureClientCertificate(context.hub) : null;
+}
+
+/** After a placement that did not finish: an agent that Fleetwright installed earlier still needs its certificate. */
+export async function renewInstalledHubCertificate(context: ObservabilityContext): Promise<CertificateDates | null> {
+  const { settingsBinding } = await readRegistration(context.hub, HUB_NAMESPACE);
+  if (!settingsBinding || !isOurs(settingsBinding) || (await activeOperator(context))) return null;
+  return renewHubCertificate(context);
 }

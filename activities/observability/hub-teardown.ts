@@ -17,7 +17,7 @@ import {
   IMAGE_LIST,
   TRUST_SECRET,
 } from './names.ts';
-import { deleteAll, isOurs, isOwned, restoreEndsAt } from './ownership.ts';
+import { deleteAll, isOurs, isOwned, restoreEndsAt, vouches } from './ownership.ts';
 import { unregister } from './registration.ts';
 import { lingering, type Remainder } from './remove.ts';
 
@@ -56,9 +56,9 @@ export async function removeHubAgent(context: ObservabilityContext): Promise<Hub
   const until = intent.reason === 'noSettings' && restoreEndsAt([addOn], settingsBinding, config.restoreGrace);
   if (until) return { state: 'restoring', until };
 
-  // The registration vouches for the objects that bear no label, so it goes last.
+  // The Go operator's registration vouches for the objects that bear no label, so it goes last.
   const found = await read(HUB_OBJECTS);
-  const applied = found.filter((object) => settingsBinding ?? counts(object));
+  const applied = found.filter((object) => vouches(settingsBinding) || counts(object));
   await deleteAll(hub, applied);
   if (settingsBinding ?? applied.some(({ kind }) => kind === Deployment.kind)) {
     await deleteAll(hub, await read(COLLECTOR_OBJECTS));

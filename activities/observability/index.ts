@@ -9,7 +9,7 @@ import {
   type GlobalRemoval,
   type GlobalVerdict,
 } from './global.ts';
-import { placeHubAgent, renewHubCertificate, type HubPlacement } from './hub-agent.ts';
+import { placeHubAgent, renewHubCertificate, renewInstalledHubCertificate, type HubPlacement } from './hub-agent.ts';
 import { removeHubAgent, type HubRemoval } from './hub-teardown.ts';
 import { placeAddon, type Placement } from './place.ts';
 import {
@@ -34,6 +34,7 @@ export interface ObservabilityActivities {
 
   placeHubAgent: () => Promise<HubPlacement>;
   renewHubCertificate: () => Promise<CertificateDates | null>;
+  renewInstalledHubCertificate: () => Promise<CertificateDates | null>;
   removeHubAgent: () => Promise<HubRemoval | null>;
 }
 
@@ -54,6 +55,7 @@ export function createObservabilityActivities(
 
     placeHubAgent: () => placeHubAgent(context),
     renewHubCertificate: () => renewHubCertificate(context),
+    renewInstalledHubCertificate: () => renewInstalledHubCertificate(context),
     removeHubAgent: () => removeHubAgent(context),
   };
 }

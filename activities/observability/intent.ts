@@ -1,4 +1,4 @@
-import type { StringMap } from '../../kube/objects.ts';
+import { isDeleting, type StringMap } from '../../kube/objects.ts';
 import { matchesSelector } from '../../kube/selectors.ts';
 import { isDetaching, openCluster } from '../shared/clusters.ts';
 import type { Dependencies } from '../shared/dependencies.ts';
@@ -31,6 +31,8 @@ export interface Removal {
   reason: Unwanted;
   /** Whether someone asked not to wait for the agent. */
   force?: boolean;
+  /** Whether the Go operator, if it runs, would put the add-on back. */
+  isDisputed?: boolean;
 }
 
 type FleetIntent = Paused | Wanted | { state: 'unwanted'; reason: SwitchedOff };
@@ -47,6 +49,12 @@ export function exclusionOf(cluster: ManagedCluster): Unwanted | undefined {
   if (isHubItself(cluster)) return 'isHub';
   if (labels?.observability === 'disabled') return 'labelled';
   return detachOf(annotations, OPT_OUT_ANNOTATION) && 'optedOut';
+}
+
+/** The Go operator knows the hub by its name alone, and nothing of a detach. */
+export function isServedByOperator(cluster: ManagedCluster): boolean {
+  const { name, labels } = cluster.metadata;
+  return name !== HUB_CLUSTER_NAME && labels?.observability !== 'disabled' && !isDeleting(cluster);
 }
 
 async function fleetIntent(context: ObservabilityContext, pause?: Pause): Promise<FleetIntent> {
@@ -81,8 +89,10 @@ export async function clusterIntent(
   const { annotations } = cluster.metadata;
   const force = [detachOf(annotations), detachOf(annotations, OPT_OUT_ANNOTATION)].some((request) => request?.force);
   const reason = exclusionOf(cluster);
+  const isDisputed = reason !== 'optedOut' && fleet.state === 'wanted' && isServedByOperator(cluster);
   // An opt-out spares the Go operator's objects, and switching metrics off does not.
-  if (reason && (reason !== 'optedOut' || fleet.state === 'wanted')) return { state: 'unwanted', reason, force };
+  if (reason && (reason !== 'optedOut' || fleet.state === 'wanted'))
+    return { state: 'unwanted', reason, force, isDisputed };
   return fleet.state === 'wanted' ? { ...fleet, cluster } : { ...fleet, force };
 }
 

@@ -8,7 +8,7 @@ import { parseYaml } from '../../kube/yaml.ts';
 import type { ManagedCluster } from '../shared/ocm.ts';
 import { readPullSecret } from '../shared/pull-secret.ts';
 import { REGISTRIES_ANNOTATION } from './names.ts';
-import { refuseOtherClustersObject } from './ownership.ts';
+import { refuseUnlessShared } from './ownership.ts';
 
 const registriesSchema = z.strictObject({
   pullSecret: z
@@ -65,6 +65,6 @@ export async function readRegistries(hub: KubeClient, cluster: ManagedCluster): 
   // A Secret's name can have dots, and a namespace's cannot.
   const [namespace = '', ...rest] = pullSecret.split('.');
   const name = rest.join('.');
-  await refuseOtherClustersObject(hub, cluster.metadata.name, Secret.named(name, namespace));
+  await refuseUnlessShared(hub, cluster.metadata.name, Secret.named(name, namespace));
   return { mirrors, credentials: await readPullSecret(hub, name, namespace) };
 }

@@ -5,6 +5,7 @@ export const GLOBAL_KEY = '_global';
 export const HUB_KEY = '_hub';
 
 export const OPT_OUT_ANNOTATION = 'fleetwright.io/detach-observability';
+export const SHARED_WITH_ANNOTATION = 'fleetwright.io/shared-with';
 export const MANUAL_INSTALL_ANNOTATION = 'addon.open-cluster-management.io/disable-automatic-installation';
 export const REGISTRIES_ANNOTATION = 'open-cluster-management.io/image-registries';
 export const ADDON_NAME_LABEL = 'open-cluster-management.io/addon-name';

@@ -69,17 +69,22 @@ export function isScaledUp(deployment: KubeObject | undefined): boolean {
   return deployment !== undefined && !isSubset({ replicas: 0 }, deployment.spec);
 }
 
+/** The Go operator's Deployment, if that is running and not paused. */
+export async function activeOperator({ hub, config, settings }: ObservabilityContext): Promise<string | undefined> {
+  const operator = await hub.get(Deployment.named(GO_OPERATOR, config.operatorNamespace));
+  return operator && isScaledUp(operator) && !hasOperatorPause(await settings()) ? describeObject(operator) : undefined;
+}
+
 /** Whether `writer` would only write again if its content were replaced. */
 export async function asRival(
-  { hub, config, settings }: ObservabilityContext,
+  context: ObservabilityContext,
   writer: Writer | undefined,
   namespace: string,
   addOn: KubeObject | undefined,
 ): Promise<Rival | undefined> {
   if (!writer) return undefined;
-  const operator = await hub.get(Deployment.named(GO_OPERATOR, config.operatorNamespace));
-  if (operator && isScaledUp(operator) && !hasOperatorPause(await settings()))
-    return { ...writer, namespace, operator: describeObject(operator) };
+  const operator = await activeOperator(context);
+  if (operator) return { ...writer, namespace, operator };
   return addOn?.metadata.annotations?.[TAKEN_FROM_ANNOTATION] === writer.manager ? { ...writer, namespace } : undefined;
 }
 

@@ -3,8 +3,8 @@ import type { KubeClient } from '../../kube/client.ts';
 import { describeObject, FIELD_MANAGER, isDeleting, MANAGED_BY_LABEL, type KubeObject } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
 import { isLocalCluster } from '../shared/clusters.ts';
-import { ManagedCluster } from '../shared/ocm.ts';
-import { GO_OPERATOR, HUB_CLUSTER_NAME, HUB_NAMESPACE } from './names.ts';
+import type { ManagedCluster } from '../shared/ocm.ts';
+import { GO_OPERATOR, HUB_CLUSTER_NAME, SHARED_WITH_ANNOTATION } from './names.ts';
 
 /** The Go operator's label, which stays so that either program recognises the other's objects. */
 export const OWNED_SELECTOR = `owner=${GO_OPERATOR}`;
@@ -21,6 +21,11 @@ export function isOurs({ metadata: { labels, annotations } }: KubeObject): boole
 /** Written by Fleetwright or by the Go operator. */
 export function isOwned(object: KubeObject): boolean {
   return object.metadata.labels?.owner === GO_OPERATOR || isOurs(object);
+}
+
+/** The Go operator labels only the hub's registration, which vouches for the rest until Fleetwright has adopted it. */
+export function vouches(settingsBinding: KubeObject | undefined): boolean {
+  return settingsBinding !== undefined && isOwned(settingsBinding) && !isOurs(settingsBinding);
 }
 
 export function owned<T extends KubeObject>(object: T): T {
@@ -43,22 +48,16 @@ export function isHubItself(cluster: ManagedCluster): boolean {
   return cluster.metadata.name === HUB_CLUSTER_NAME || isLocalCluster(cluster);
 }
 
-/** An agent can edit the references in its own cluster's objects, and must not get at another's credentials that way. */
-export async function refuseOtherClustersObject(
-  hub: KubeClient,
-  cluster: string,
-  reference: KubeObject,
-): Promise<void> {
-  const { namespace = HUB_NAMESPACE } = reference.metadata;
-  if (namespace === cluster || namespace === HUB_NAMESPACE || !(await hub.get(ManagedCluster.named(namespace)))) return;
-  throw new Problem(
-    'Reference to another cluster',
-    `${describeObject(reference)} is in the namespace of another cluster`,
-    {
-      blockedBy: describeObject(reference),
-      nextAction: `Keep it in ${cluster}, or in a namespace that is no cluster's, and refer to it there.`,
-    },
-  );
+/** An agent can edit the references in its own cluster's objects, so the consent has to be on what they refer to. */
+export async function refuseUnlessShared(hub: KubeClient, cluster: string, reference: KubeObject): Promise<void> {
+  if (reference.metadata.namespace === cluster) return;
+  const sharedWith = (await hub.get(reference))?.metadata.annotations?.[SHARED_WITH_ANNOTATION] ?? '';
+  if (sharedWith.split(',').some((name) => [cluster, '*'].includes(name.trim()))) return;
+  const blockedBy = describeObject(reference);
+  throw new Problem('Reference not shared', `${blockedBy} does not exist, or is not shared with ${cluster}`, {
+    blockedBy,
+    nextAction: `If ${cluster} may read it, add that name to its annotation ${SHARED_WITH_ANNOTATION}, or keep a copy in namespace ${cluster}.`,
+  });
 }
 
 /** If some of `objects` came from a backup a short while ago: until when the rest of that backup is waited for. */

@@ -14,6 +14,7 @@ import { crdNameOf, ObservabilityAddon, type AddOn } from './kinds.ts';
 import {
   ADDON_NAME,
   AGENT_RESOURCE_NAME,
+  HUB_NAMESPACE,
   REPORTING_BINDING,
   REPORTING_ROLE,
   SETTINGS_BINDING_SUFFIX,
@@ -25,8 +26,8 @@ import {
   owned,
   OWNED_LABELS,
   PLACED_WITH_ANNOTATION,
-  refuseOtherClustersObject,
   refuseUnlessOwned,
+  refuseUnlessShared,
 } from './ownership.ts';
 
 /** The objects that make an agent known to the hub, and let it in. */
@@ -96,7 +97,9 @@ export async function deploymentConfigFor(
 ): Promise<DeploymentConfig | undefined> {
   const reference = ownConfigOf(addOn);
   if (!reference) return defaultConfig;
-  await refuseOtherClustersObject(hub, addOn?.metadata.namespace ?? '', reference);
+  const namespace = addOn?.metadata.namespace ?? '';
+  // The hub takes no proxy, and so no credentials.
+  if (namespace !== HUB_NAMESPACE) await refuseUnlessShared(hub, namespace, reference);
   return readDeploymentConfig(hub, reference);
 }
 

@@ -6,7 +6,8 @@ import type { ObservabilityContext } from './context.ts';
 import { narrowed, objectsOf, readFootprint, type Footprint } from './footprint.ts';
 import { clusterIntent, coversWholeFleet, type Removal } from './intent.ts';
 import { ObservabilityAddon } from './kinds.ts';
-import { AGENT_FINALIZER } from './names.ts';
+import { AGENT_FINALIZER, GO_OPERATOR } from './names.ts';
+import { asRival, writerOfWork, type Rival, type Writer } from './other-writers.ts';
 import { deleteAll, isOurs, isOwned, restoreEndsAt } from './ownership.ts';
 import { unregister } from './registration.ts';
 
@@ -21,6 +22,7 @@ export interface Lingering {
 export type Withdrawal =
   /** `kept` names the objects that are not Fleetwright's to remove. */
   | { state: 'absent'; kept: string[] }
+  | { state: 'contested'; rival: Rival }
   | { state: 'restoring'; until: number }
   | { state: 'withdrawn'; cleaning?: Lingering; hasAgent: boolean };
 
@@ -72,12 +74,19 @@ async function dropResourceFrom(hub: KubeClient, work: ManifestWork): Promise<vo
   });
 }
 
+function otherWriterOf(footprint: Footprint): Writer | undefined {
+  const theirs = objectsOf(footprint).find((object) => !isOurs(object));
+  return writerOfWork(footprint.work) ?? (theirs && { manager: GO_OPERATOR, object: describeObject(theirs) });
+}
+
 /** The first phase: the agent loses its ObservabilityAddon, which makes it clean up while it still runs. */
 export function withdrawAddon(context: ObservabilityContext, name: string): Promise<Withdrawal | null> {
   const { hub, config } = context;
-  return removalStep(context, name, async ({ removable, kept }, { reason }): Promise<Withdrawal> => {
+  return removalStep(context, name, async ({ removable, kept }, { reason, isDisputed }): Promise<Withdrawal> => {
     const { resource, work, addOn, settingsBinding } = removable;
     if (objectsOf(removable).length === 0) return { state: 'absent', kept };
+    const rival = isDisputed && (await asRival(context, otherWriterOf(removable), name, undefined));
+    if (rival) return { state: 'contested', rival };
     const isForAbsence = reason === 'gone' || reason === 'noSettings';
     const until = isForAbsence && restoreEndsAt([work, addOn], settingsBinding, config.restoreGrace);
     if (until) return { state: 'restoring', until };

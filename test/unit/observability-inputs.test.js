@@ -78,7 +78,7 @@ describe('allowlists', () => {
   });
 
   test.each([
-    ['a mistyped field', { [MAIN]: 'name: [up]' }, /Unrecognized key: "name"/],
+    ['a mistyped field', { [MAIN]: 'name: [up]' }, /unknown key "name"/],
     ['a mistyped key', { 'metrics_list.yml': 'names: [up]' }, /no text under metrics_list.yaml/],
     ['text in place of a list', { [MAIN]: 'names: up' }, /names: must be a list/],
     ['a name that ends in a colon', { [MAIN]: 'names:\n- a:b:\n' }, /names\[0\]: must be text/],

@@ -46,6 +46,7 @@ async function takeOff(name: string, { reason, force }: Removal, memory: Cluster
   const withdrawal = await hubStep<Activities>('Withdraw the ObservabilityAddon').withdrawAddon(name);
   if (!withdrawal) return startOver();
   if (withdrawal.state === 'absent') return removed(name, reason, withdrawal.kept, memory.cleanupSkipped);
+  if (withdrawal.state === 'contested') return contested(withdrawal.rival);
   if (withdrawal.state === 'restoring') return restoring(withdrawal.until);
 
   const { cleaning, hasAgent } = withdrawal;

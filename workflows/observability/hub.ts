@@ -1,8 +1,9 @@
-import type { HubInstalled } from '../../activities/observability/hub-agent.ts';
+import { isCancellation } from '@temporalio/workflow';
+import type { HubInstalled, HubPlacement } from '../../activities/observability/hub-agent.ts';
 import type { ObservabilityActivities as Activities } from '../../activities/observability/index.ts';
 import type { Unwanted } from '../../activities/observability/intent.ts';
 import { paused, startOver, timerAt, type Outcome } from '../outcome.ts';
-import { hubStep } from '../steps.ts';
+import { failureReport, hubStep, sideStep } from '../steps.ts';
 import { contested, NOT_SELECTED, stuckFrom, waiting } from './placement-reports.ts';
 import { awaitingFinalizers, removed, restoring } from './removal-reports.ts';
 
@@ -10,14 +11,20 @@ const KEY = '_hub';
 
 /** The hub's own agent, which is applied directly and has a client certificate in place of a CSR. */
 export async function serveHub(): Promise<Outcome> {
-  const found = await hubStep<Activities>("Apply the hub's agent").placeHubAgent();
+  let found: HubPlacement;
+  try {
+    found = await hubStep<Activities>("Apply the hub's agent").placeHubAgent();
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    return keepCertified({ report: failureReport(error), retry: true });
+  }
   switch (found.state) {
     case 'installed':
       return certify(found);
     case 'unwanted':
       return tearDown(found.reason);
     case 'waiting':
-      return waiting(KEY, 'inputs');
+      return keepCertified(waiting(KEY, 'inputs'));
     case 'contested':
       return contested(found.rival);
     case 'paused':
@@ -44,6 +51,17 @@ async function certify({ deployment, isAvailable, dueAt }: HubInstalled): Promis
     report: { ...report, expiresAt, facts: { certificateExpires: expiresAt } },
     timers: [...timers, timerAt(certificate.renewsAt, 'Renew the client certificate')],
   };
+}
+
+/** An installed agent runs on while placing is held up. The status stays with what holds it up. */
+async function keepCertified(outcome: Outcome): Promise<Outcome> {
+  try {
+    const certificate = await sideStep<Activities>('Check the client certificate').renewInstalledHubCertificate();
+    return { ...outcome, timers: [timerAt(certificate?.renewsAt, 'Renew the client certificate')] };
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    return { ...outcome, retry: true };
+  }
 }
 
 async function tearDown(reason: Unwanted): Promise<Outcome> {

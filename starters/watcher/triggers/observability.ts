@@ -1,7 +1,8 @@
 import type { ObservabilityConfig } from '../../../activities/observability/config.ts';
+import { withinScope } from '../../../activities/observability/context.ts';
 import { ownConfigOf } from '../../../activities/observability/deployment-config.ts';
 import { LEGACY_ROLES } from '../../../activities/observability/global.ts';
-import { exclusionOf } from '../../../activities/observability/intent.ts';
+import { exclusionOf, isServedByOperator } from '../../../activities/observability/intent.ts';
 import { AddOnDeploymentConfig, type AddOn } from '../../../activities/observability/kinds.ts';
 import { flavourOf } from '../../../activities/observability/manifests.ts';
 import { parseRegistries } from '../../../activities/observability/mirrors.ts';
@@ -14,6 +15,7 @@ import {
   MANUAL_INSTALL_ANNOTATION,
   OPT_OUT_ANNOTATION,
   REGISTRIES_ANNOTATION,
+  SHARED_WITH_ANNOTATION,
 } from '../../../activities/observability/names.ts';
 import { isHubItself } from '../../../activities/observability/ownership.ts';
 import type { Dependencies } from '../../../activities/shared/dependencies.ts';
@@ -62,7 +64,12 @@ function clusterTriggers(dependencies: Dependencies, control: WatchControl): Tri
 
   return [
     clusterTrigger(dependencies, {
-      inputs: (cluster) => [exclusionOf(cluster), flavourOf(cluster), annotationsOf(cluster, CLUSTER_ANNOTATIONS)],
+      inputs: (cluster) => [
+        exclusionOf(cluster),
+        isServedByOperator(cluster),
+        flavourOf(cluster),
+        annotationsOf(cluster, CLUSTER_ANNOTATIONS),
+      ],
       observe(cluster, isDeleted) {
         const { name } = cluster.metadata;
         const isServed = !isDeleted && isSelected(cluster) && !exclusionOf(cluster);
@@ -107,7 +114,7 @@ function clusterTriggers(dependencies: Dependencies, control: WatchControl): Tri
       kind: AddOnDeploymentConfig,
       forgetsFormerUsers: true,
       concerns: (config) => onlyServed(configs.usersOf(objectKey(config))),
-      inputs: ({ spec }) => spec,
+      inputs: (config) => [config.spec, annotationsOf(config, [SHARED_WITH_ANNOTATION])],
     }),
     trigger({
       kind: Secret,
@@ -130,9 +137,10 @@ export function observabilityTriggers(
   config: ObservabilityConfig,
   control: WatchControl,
 ): Trigger[] {
+  const scoped = withinScope(dependencies, config);
   return [
-    ...clusterTriggers(dependencies, control),
-    ...footprintTriggers(dependencies, control),
+    ...clusterTriggers(scoped, control),
+    ...footprintTriggers(scoped, control),
     ...hubWideTriggers(config),
     storedRequestsTrigger(dependencies, FAMILY),
   ];

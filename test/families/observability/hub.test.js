@@ -56,8 +56,8 @@ const CERTIFICATE = Secret.named(
   HUB,
 );
 const CONFIG = {
-  observability: {},
-  clusterSelector: { matchExpressions: [{ key: 'stage', operator: 'DoesNotExist' }] },
+  observability: { clusterSelector: { matchExpressions: [{ key: 'stage', operator: 'DoesNotExist' }] } },
+  clusterSelector: { matchExpressions: [{ key: 'elsewhere', operator: 'DoesNotExist' }] },
 };
 
 const crds = [...OBSERVABILITY_CRDS, ...[IngressController, Route, MultiClusterHub].map((kind) => minimalCrd(kind))];
@@ -72,8 +72,19 @@ const world = useWorld({ crds, hub: { controllers: false }, standIns: false }, a
   standInForDeployments(hub, world.signal);
   await world.run(CONFIG);
 });
-const { addCluster, delivered, enableMetrics, existing, label, manifestsOf, ownedObjects, place, remove, writeAs } =
-  helpersFor(world);
+const {
+  addCluster,
+  delivered,
+  enableMetrics,
+  existing,
+  label,
+  manifestsOf,
+  ownedObjects,
+  place,
+  remove,
+  useConfig,
+  writeAs,
+} = helpersFor(world);
 
 const addCertificate = (name, namespace) =>
   world.hub.create(keyPairSecret(name, { cert: `from ${name}`, key: 'key' }, namespace));
@@ -206,6 +217,21 @@ describe('an OpenShift hub', () => {
     );
   });
 
+  test('the client certificate is renewed although the agent cannot be updated', async () => {
+    await useConfig(HUB, 'absent', HUB);
+    await world.reach(HUB_AGENT, { cause: 'AddOnDeploymentConfig missing' });
+
+    const authority = await newAuthority('third-client-ca');
+    await world.hub.replace(keyPairSecret(CLIENT_CA.metadata.name, authority));
+
+    await eventually(async () =>
+      expect((await certificate()).verify(new X509Certificate(authority.cert).publicKey)).toBe(true),
+    );
+    await world.reach(HUB_AGENT, { cause: 'AddOnDeploymentConfig missing' });
+    await world.hub.patch(addOnOf(HUB), { spec: { configs: null } });
+    await world.reach(HUB_AGENT, { health: 'Ready' });
+  });
+
   test("drift is repaired, OpenShift's own pull secret stays, and further passes write nothing", async () => {
     const account = ServiceAccount.named(`${AGENT}-sa`, HUB);
     const imagePullSecrets = [...(await world.hub.get(account)).imagePullSecrets, { name: `${AGENT}-sa-dockercfg-x1` }];
@@ -237,6 +263,47 @@ describe('an OpenShift hub', () => {
     expect(await existing([CLIENT_CA, Secret.named('multiclusterhub-operator-pull-secret', HUB)])).toHaveLength(2);
     expect(await world.cli('resume', HUB_AGENT)).toMatchObject({ code: 0 });
     await world.reach(HUB_AGENT, { health: 'Ready' });
+  });
+
+  test('a certificate that a user supplies after the install is neither replaced nor removed', async () => {
+    const supplied = keyPairSecret(CERTIFICATE.metadata.name, { cert: 'mine', key: 'mine' });
+    await world.hub.replace(supplied);
+    await world.reach(HUB_AGENT, { cause: 'Object belongs to someone else' });
+
+    await world.signalWorkflow(HUB_AGENT, 'detach');
+
+    await world.reach(HUB_AGENT, { phase: 'Detached' });
+    expect((await world.hub.get(CERTIFICATE)).data).toEqual(supplied.data);
+  });
+
+  test("the Go operator's agent is adopted without its extra settings, and a later scale-down is repaired", async () => {
+    const [binding] = bindingsOf(HUB);
+    await writeAs('go-operator', {
+      ...binding,
+      metadata: { ...binding.metadata, labels: OWNER },
+      ...grant('endpoint-observability-mco-role'),
+    });
+    const theirs = deploymentNamed(AGENT, HUB);
+    theirs.spec.template.spec.containers = [
+      { name: AGENT, image: 'old', env: [{ name: 'HTTP_PROXY', value: 'leaked' }] },
+    ];
+    const { metadata } = await writeAs('go-operator', theirs);
+
+    expect(await world.cli('resume', HUB_AGENT)).toMatchObject({ code: 0 });
+
+    await world.reach(HUB_AGENT, { health: 'Ready' });
+    expect((await world.hub.get(DEPLOYMENT)).metadata.uid).toBe(metadata.uid);
+    expect(envOf(await agentManifests())).not.toHaveProperty('HTTP_PROXY');
+    expect((await world.hub.get(CERTIFICATE)).metadata.labels).toMatchObject(OWNER);
+    await world.hub.request({
+      method: 'PATCH',
+      path: await world.hub.pathOf(DEPLOYMENT, 'scale'),
+      action: 'scale',
+      query: { fieldManager: 'kubectl' },
+      headers: { 'content-type': 'application/merge-patch+json' },
+      body: { spec: { replicas: 0 } },
+    });
+    await eventually(async () => expect((await world.hub.get(DEPLOYMENT)).spec.replicas).toBe(1));
   });
 });
 
@@ -279,6 +346,19 @@ describe('beside the Go operator', () => {
     await world.reach(idOf('first'), { phase: 'Placed' });
     expect(await manifestsOf('first')).toHaveLength(14);
     expect(await uids()).toEqual(before);
+  });
+
+  test('the add-on is not taken off a detaching cluster while the operator would put it back', async () => {
+    await world.hub.patch(operator, { spec: { replicas: 1 } });
+    await addCluster('leaving', { ...OPENSHIFT, elsewhere: 'true' }, { 'fleetwright.io/detach': 'true' });
+    await installAsOperator('leaving');
+
+    await label('leaving', { elsewhere: null });
+
+    await world.reach(idOf('leaving'), CONTESTED);
+    expect(await existing(footprintOf('leaving'))).toHaveLength(3);
+    await world.hub.patch(operator, { spec: { replicas: 0 } });
+    await eventually(async () => expect(await existing(footprintOf('leaving'))).toEqual([]));
   });
 
   test('a writer that comes back is left alone until the command in the status is run', async () => {

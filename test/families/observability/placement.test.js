@@ -293,12 +293,38 @@ describe("one cluster's settings", () => {
     await useConfig('legacy', 'own', 'modern');
     await world.annotate(ManagedCluster.named('plain'), { [REGISTRIES]: '{"pullSecret":"modern.mirror.login"}' });
 
-    for (const name of ['legacy', 'plain']) await world.reach(idOf(name), { cause: 'Reference to another cluster' });
+    for (const name of ['legacy', 'plain']) await world.reach(idOf(name), { cause: 'Reference not shared' });
 
     await addConfig('own', 'legacy', { nodePlacement: { tolerations: [toleration('legacy')] } });
     await useConfig('legacy', 'own', 'legacy');
     await world.annotate(ManagedCluster.named('plain'), { [REGISTRIES]: null });
     for (const name of ['legacy', 'plain']) await world.reach(idOf(name), { phase: 'Placed' });
+  });
+
+  test('a config or pull secret elsewhere on the hub reaches only the clusters that it is shared with', async () => {
+    const login = await world.hub.create(renderPullSecret('login', 'default', toBase64('{"auths":{"shared":{}}}')));
+    const config = await addConfig('shared', HUB, { proxyConfig: { httpProxy: 'http://shared.example' } });
+    const share = (object, names) => world.annotate(object, { 'fleetwright.io/shared-with': names });
+    await place('guest');
+    const before = await manifestsOf('guest');
+
+    await world.annotate(ManagedCluster.named('guest'), { [REGISTRIES]: '{"pullSecret":"default.login"}' });
+    await world.reach(idOf('guest'), { cause: 'Reference not shared', blockedBy: 'Secret default/login' });
+    await share(config, 'modern,guest-2');
+    await useConfig('guest', 'shared', HUB);
+    await world.reach(idOf('guest'), {
+      cause: 'Reference not shared',
+      blockedBy: `AddOnDeploymentConfig ${HUB}/shared`,
+    });
+    expect(await manifestsOf('guest')).toEqual(before);
+
+    await share(config, 'modern, guest');
+    await world.reach(idOf('guest'), { blockedBy: 'Secret default/login' });
+    await share(login, '*');
+    await delivered('guest', (manifests) => {
+      expect(envOf(manifests).HTTP_PROXY).toBe('http://shared.example');
+      expect(find(manifests, 'Secret', 'multiclusterhub-operator-pull-secret').data).toEqual(login.data);
+    });
   });
 
   test("mirrors rewrite one cluster's images, and rotating their pull secret wakes only that cluster", async () => {

@@ -5,6 +5,7 @@ import { editMetadata } from '../../../kube/edit.ts';
 import { Deployment, Namespace, Role } from '../../../kube/kinds.ts';
 import { renderKubeconfig } from '../../../kube/kubeconfig.ts';
 import { isDeleting } from '../../../kube/objects.ts';
+import { startFaultProxy } from '../../../sandbox/fault-proxy.ts';
 import {
   OBSERVABILITY_CRDS,
   SAMPLE_SETTINGS,
@@ -12,7 +13,6 @@ import {
   supplyObservabilityInputs,
 } from '../../../sandbox/stand-ins/observability.ts';
 import { eventually } from '../../support/eventually.js';
-import { startFaultProxy } from '../../support/fault-proxy.js';
 import { importConfig } from '../../support/import.js';
 import {
   addOnOf,
