@@ -23,9 +23,11 @@ export function isOurs({ metadata: { labels, annotations } }: ManifestWork): boo
   return labels?.[WORK_LABEL] === WORK_LABEL_VALUE || annotations?.[APPLIED_HASH_ANNOTATION] !== undefined;
 }
 
+export const FOREIGN_WORK = 'ManifestWork belongs to someone else';
+
 export function refuseForeign(work: ManifestWork): void {
   if (isOurs(work)) return;
-  throw new Problem('ManifestWork belongs to someone else', `${describeObject(work)} was not made for a hub install`, {
+  throw new Problem(FOREIGN_WORK, `${describeObject(work)} was not made for a hub install`, {
     blockedBy: describeObject(work),
     nextAction: `Delete it, or label it ${WORK_LABEL}=${WORK_LABEL_VALUE} to have it overwritten.`,
   });

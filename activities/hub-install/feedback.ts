@@ -1,9 +1,10 @@
 import { describeObject, FIELD_MANAGER, isDeleting, type KubeObject, type StringMap } from '../../kube/objects.ts';
-import type { ManifestStatus, ManifestWork } from '../shared/ocm.ts';
+import type { ManagedCluster, ManifestStatus, ManifestWork } from '../shared/ocm.ts';
 import { applyFailureOf, feedbackOf, isApplied, manifestStatusOf } from '../shared/works.ts';
+import { channelSchema, sourceSchema } from './config.ts';
 import { identify, isCreateOnly, manifestIn, manifestsIn } from './delivery.ts';
 import { MultiClusterHub, Subscription } from './kinds.ts';
-import { REVISION_ANNOTATION, SUBSCRIPTION } from './names.ts';
+import { ADOPT_ANNOTATION, REVISION_ANNOTATION, SUBSCRIPTION } from './names.ts';
 import { isOlder } from './versions.ts';
 
 const MAX_TEXT_LENGTH = 1000;
@@ -27,6 +28,7 @@ export const STATUS_PATHS: Partial<Record<string, StringMap>> = {
     installedCSV: '.status.installedCSV',
     channel: '.spec.channel',
     source: '.spec.source',
+    approval: '.spec.installPlanApproval',
     ...Object.fromEntries(
       [...OLM_FAILURES, ...OLM_DELAYS].flatMap((type) => [
         [type, `${conditionWhere('type', type)}.status`],
@@ -77,6 +79,8 @@ export interface Delivery<Report> {
   refusal?: string;
   /** Objects of the same names that someone else made. */
   foreign: string[];
+  /** What must change in one of them before it can be adopted. */
+  beforeAdoption?: string;
   /** Missing until the agent has reported on the object as the work now has it. */
   report?: Report;
 }
@@ -89,6 +93,26 @@ export function reportOf(work: ManifestWork | undefined, reference: KubeObject):
   return Object.fromEntries(
     values.flatMap(([name, value]) => (typeof value === 'string' ? [[name, value.slice(0, MAX_TEXT_LENGTH)]] : [])),
   );
+}
+
+/** Adoption replaces a Subscription's spec, and an upgrade that this starts could not be undone. */
+function beforeAdoptionOf(work: ManifestWork | undefined, manifest: KubeObject): string | undefined {
+  if (manifest.kind !== Subscription.kind) return undefined;
+  const { approval, channel, source } = reportOf(work, manifest);
+  const changes = [
+    !channelSchema.safeParse(channel).success && 'spec.channel to the channel that it runs',
+    !sourceSchema.safeParse(source).success && 'spec.source to its catalog',
+    approval === 'Manual' && 'spec.installPlanApproval to Automatic',
+  ];
+  return changes.filter(Boolean).join(' and ') || undefined;
+}
+
+/** Whether the agent has reported an object that Fleetwright made, or one that it is to adopt and safely can. */
+export function isClaimed(cluster: ManagedCluster, work: ManifestWork | undefined, manifest: KubeObject): boolean {
+  const { uid, revision } = reportOf(work, manifest);
+  if (revision !== undefined) return true;
+  const isRequested = cluster.metadata.annotations?.[ADOPT_ANNOTATION] === 'true';
+  return uid !== undefined && isRequested && !beforeAdoptionOf(work, manifest);
 }
 
 function revisionIn(work: ManifestWork | undefined, reference: KubeObject): string | undefined {
@@ -128,6 +152,8 @@ function deliveryOf(reference: ManifestWork, work: ManifestWork | undefined, sub
     isApplied: work !== undefined && !isDeleting(work) && isApplied(work),
     refusal: work && applyFailureOf(work),
     foreign: manifestsIn(work).filter(isForeign).map(describeObject),
+    beforeAdoption:
+      subject.kind === Subscription.kind && isForeign(subject) ? beforeAdoptionOf(work, subject) : undefined,
   };
 }
 

@@ -11,7 +11,7 @@ import { checkWorkSize, putWork } from '../shared/works.ts';
 import type { HubInstallConfig } from './config.ts';
 import { standingOf, type HubInstallContext } from './context.ts';
 import { customHubOf } from './custom-hub.ts';
-import { manifestIn, readWorks, refuseForeign, type Works } from './delivery.ts';
+import { FOREIGN_WORK, manifestIn, readWorks, refuseForeign, type Works } from './delivery.ts';
 import {
   hubDelivery,
   operatorDelivery,
@@ -106,8 +106,10 @@ async function writeOperatorWork(
 
 /** Bad input and refusals are part of the status, beside what the existing works report. Outages are thrown. */
 function asObstacle(error: unknown): Written {
-  const needsRetry = error instanceof KubeError;
-  if (!(error instanceof Problem) || (needsRetry && !hasStatus(error, 400, 403, 422))) throw error;
+  const isFromServer = error instanceof KubeError;
+  if (!(error instanceof Problem) || (isFromServer && !hasStatus(error, 400, 403, 422))) throw error;
+  // The watch selects works by a label that someone else's lacks.
+  const needsRetry = isFromServer || error.reason === FOREIGN_WORK;
   return { obstacle: { cause: error.reason, message: error.message, ...error.advice, needsRetry } };
 }
 

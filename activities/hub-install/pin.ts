@@ -5,7 +5,7 @@ import { validate } from '../../kube/validation.ts';
 import type { ManagedCluster, ManifestWork } from '../shared/ocm.ts';
 import { channelSchema, csvSchema, sourceSchema, type HubInstallConfig } from './config.ts';
 import { isCreateOnly, manifestIn, type Works } from './delivery.ts';
-import { operatorReportOf, reportOf } from './feedback.ts';
+import { isClaimed, operatorReportOf, reportOf } from './feedback.ts';
 import { CHANNEL_ANNOTATION, PIN_ANNOTATION, RELEASE_CATALOG, SOURCE_ANNOTATION, SUBSCRIPTION } from './names.ts';
 import type { Offer } from './package.ts';
 import { isOlder } from './versions.ts';
@@ -50,7 +50,9 @@ function existingPin({ cluster, config, operatorWork, hubWork }: PinInputs): Pin
   }
   // A Subscription that was there before the work keeps its channel when it is taken over.
   const found =
-    isCreateOnly(operatorWork, SUBSCRIPTION) && pinSchema.safeParse(reportOf(operatorWork, SUBSCRIPTION)).data;
+    isCreateOnly(operatorWork, SUBSCRIPTION) &&
+    isClaimed(cluster, operatorWork, SUBSCRIPTION) &&
+    pinSchema.safeParse(reportOf(operatorWork, SUBSCRIPTION)).data;
   if (found && stored && !isSameOrigin(found, stored)) return found;
   // A pin from which OLM could never install protects nothing, so a corrected config replaces it.
   const operator = operatorReportOf(operatorWork);
@@ -75,7 +77,8 @@ export async function choosePin(inputs: PinInputs): Promise<Pin | { absence: str
   const channel = requested(CHANNEL_ANNOTATION, channelSchema);
   const source = requested(SOURCE_ANNOTATION, sourceSchema);
 
-  const base = existingPin(inputs) ?? {
+  const existing = existingPin(inputs);
+  const base = existing ?? {
     channel: config.channel,
     source: config.source,
     startingCSV: config.startingCSV,
@@ -88,7 +91,15 @@ export async function choosePin(inputs: PinInputs): Promise<Pin | { absence: str
       : { channel: offer.channel, source: wanted.source, startingCSV: offer.startingCSV };
   }
   const staysInChannel = wanted.channel === base.channel;
-  const { installedCSV = '' } = reportOf(operatorWork, SUBSCRIPTION);
+  const { uid, state, installedCSV = '' } = reportOf(operatorWork, SUBSCRIPTION);
+  // Feedback lapses with every write of the work. Until it is back, the pinned release may be the installed one.
+  if (existing && (uid ?? state) === undefined && isOlder(wanted.channel, existing.channel)) {
+    throw new Problem(
+      'Downgrade refused',
+      `annotation ${CHANNEL_ANNOTATION} asks for ${wanted.channel}, but ${existing.channel} may be installed and OLM cannot go back`,
+      { blockedBy, nextAction: 'Correct the annotation, or remove it until the agent has reported what is installed.' },
+    );
+  }
   if (!staysInChannel && isOlder(wanted.channel, installedCSV)) {
     throw new Problem(
       'Downgrade refused',

@@ -8,16 +8,9 @@ import {
   type ManifestWork,
 } from '../shared/ocm.ts';
 import { identify, isCreateOnly, manifestIn } from './delivery.ts';
-import { OWNERSHIP_PATHS, reportOf, STATUS_PATHS } from './feedback.ts';
+import { isClaimed, OWNERSHIP_PATHS, STATUS_PATHS } from './feedback.ts';
 import { hubManifests, operatorManifests, type Blueprint } from './manifests.ts';
-import {
-  ADOPT_ANNOTATION,
-  hubWorkOf,
-  operatorWorkOf,
-  REVISION_ANNOTATION,
-  WORK_LABEL,
-  WORK_LABEL_VALUE,
-} from './names.ts';
+import { hubWorkOf, operatorWorkOf, REVISION_ANNOTATION, WORK_LABEL, WORK_LABEL_VALUE } from './names.ts';
 
 /** The namespace is only merged into, and the role and its binding must hold before the agent can look at the rest. */
 const UNGUARDED_KINDS = [Namespace.kind, ClusterRole.kind, ClusterRoleBinding.kind];
@@ -33,9 +26,7 @@ function withRevision(manifest: KubeObject): KubeObject {
 /** The agent overwrites whatever it finds. So it may only create an object, until it has reported the object as ours. */
 function mayOverwrite(cluster: ManagedCluster, live: ManifestWork | undefined, manifest: KubeObject): boolean {
   if (!manifestIn(live, manifest)) return false;
-  if (!isCreateOnly(live, manifest)) return true;
-  const { uid, revision } = reportOf(live, manifest);
-  return revision !== undefined || (uid !== undefined && cluster.metadata.annotations?.[ADOPT_ANNOTATION] === 'true');
+  return !isCreateOnly(live, manifest) || isClaimed(cluster, live, manifest);
 }
 
 function configOf(manifest: KubeObject, isOwned: boolean): ManifestConfig[] {

@@ -1,6 +1,13 @@
 import fc from 'fast-check';
 import { hubDelivery, operatorDelivery, operatorReportOf } from '../../activities/hub-install/feedback.ts';
-import { hubWorkOf, operatorWorkOf } from '../../activities/hub-install/names.ts';
+import {
+  ADOPT_ANNOTATION,
+  CHANNEL_ANNOTATION,
+  hubWorkOf,
+  operatorWorkOf,
+  PIN_ANNOTATION,
+} from '../../activities/hub-install/names.ts';
+import { choosePin } from '../../activities/hub-install/pin.ts';
 import { renderHubWork, renderOperatorWork } from '../../activities/hub-install/render.ts';
 import { ManagedCluster } from '../../activities/shared/ocm.ts';
 import { verdictOf } from '../../workflows/hub-install/verdict.ts';
@@ -84,6 +91,48 @@ test('the last feedback on an object that has since been deleted does not pass f
   expect(hubDelivery(hubWorkOf('east'), work).report.state).toBe('Deleted');
 });
 
+const pinnedWith = (annotations) =>
+  ManagedCluster.named('east', undefined, { annotations: { [PIN_ANNOTATION]: JSON.stringify(pin), ...annotations } });
+
+describe("someone else's Subscription", () => {
+  const theirs = { channel: 'release-2.10', source: 'mirror' };
+  const adopting = { [ADOPT_ANNOTATION]: 'true' };
+
+  async function meet(spec, annotations) {
+    const work = renderOperatorWork(cluster, plain);
+    const seen = structuredClone(work);
+    Object.assign(manifestOf(seen, 'Subscription'), { spec }).metadata.annotations = {};
+    const operatorWork = { ...reported(seen, installed('2.10.1')), spec: work.spec };
+    const chosen = await choosePin({ cluster: pinnedWith(annotations), config: {}, operatorWork });
+    const { manifestConfigs } = renderOperatorWork(pinnedWith(annotations), plain, operatorWork).spec;
+    const { updateStrategy } = manifestConfigs.find((one) => one.resourceIdentifier.resource === 'subscriptions');
+    const operator = operatorDelivery(operatorWorkOf('east'), operatorWork);
+    const facts = { operator, hub: hubDelivery(hubWorkOf('east')), timeouts: { operator: 1 } };
+    return { pin: chosen, strategy: updateStrategy.type, ...verdictOf('east', facts, 0).outcome.report };
+  }
+
+  test('becomes the pin only when it is adopted', async () => {
+    expect(await meet(theirs)).toMatchObject({ pin, strategy: 'CreateOnly' });
+    expect(await meet(theirs, adopting)).toMatchObject({ pin: theirs, strategy: 'Update' });
+  });
+
+  test.each([
+    ['spec.installPlanApproval', { ...theirs, installPlanApproval: 'Manual' }],
+    ['spec.channel', { source: 'mirror' }],
+  ])('is not adopted while its %s would let an upgrade start', async (field, spec) => {
+    const nextAction = expect.stringContaining(field);
+    expect(await meet(spec, adopting)).toMatchObject({ pin, strategy: 'CreateOnly', nextAction });
+  });
+});
+
+test('a channel older than the pin is refused until the agent reports that nothing newer is installed', async () => {
+  const older = pinnedWith({ [CHANNEL_ANNOTATION]: 'release-2.12' });
+  const pinWith = (operatorWork) => choosePin({ cluster: older, config: {}, operatorWork });
+  const work = renderOperatorWork(cluster, plain);
+  for (const unreported of [undefined, work]) await expect(pinWith(unreported)).rejects.toThrow('may be installed');
+  expect((await pinWith(reported(work, {}))).channel).toBe('release-2.12');
+});
+
 describe('the verdict', () => {
   const NOW = Date.parse('2030-01-01T12:00:00Z');
   const timeouts = { package: 60_000, operator: 120_000, hub: 180_000 };
@@ -102,6 +151,20 @@ describe('the verdict', () => {
     const upgrading = { status: 'False', reason: 'UpgradingHub', lastTransitionTime: new Date(NOW).toISOString() };
     expect(at(upgrading, NOW + timeouts.hub - 1).report.health).toBe('Progressing');
     expect(at(upgrading, NOW + timeouts.hub).report).toMatchObject({ health: 'Stuck', phase: 'UpgradingHub' });
+  });
+
+  test('is unknown from when the update of a ready hub is refused, until the hub is heard of again', () => {
+    const work = reported(renderHubWork(cluster, plain), running('2.14.1'));
+    const conditionAfter = (condition, options) => {
+      const status = agentStatusFor(work, running('2.14.1'), options);
+      const hub = { ...hubDelivery(hubWorkOf('east'), { ...work, status }), changedAt: NOW };
+      return verdictOf('east', factsFor(installed('2.14.1'), undefined, { hub, condition }), NOW).condition;
+    };
+    const refused = conditionAfter({ status: 'True', reason: 'Ready' }, { refusal: 'denied' });
+    expect(refused).toMatchObject({ status: 'Unknown', reason: 'Updating' });
+    expect(conditionAfter(refused, { refusal: 'denied' })).toBeUndefined();
+    expect(conditionAfter(refused, { generation: 0 }).status).toBe('Unknown');
+    expect(conditionAfter(refused).status).toBe('True');
   });
 
   test('is stuck on a package that stays away', () => {

@@ -22,6 +22,9 @@ type Wait = Omit<Stage, 'phase' | 'timeoutMs'>;
 
 const HUB_PHASES = ['InstallingHub', 'UpgradingHub', 'Degraded'];
 
+/** The reasons with which the condition of a ready hub turns Unknown. */
+const UNHEARD_REASONS = [UNREACHABLE_REASON, 'Updating', 'Blocked'];
+
 const isAtLatest = (report?: OperatorReport): boolean => report?.state === 'AtLatestKnown' && !report.isBehindChannel;
 
 /** The gate for the MultiClusterHub, whose API exists only once OLM has installed the operator. */
@@ -31,11 +34,12 @@ export function isOperatorInstalled({ report, foreign }: Delivery<OperatorReport
 
 /** Whether the hub was ready when last heard of, and has not been sent to another channel since. */
 function wasReady({ condition, hasMoved }: InstallFacts): boolean {
-  return !hasMoved && (condition?.status === 'True' || condition?.reason === UNREACHABLE_REASON);
+  const isUnheard = condition?.status === 'Unknown' && UNHEARD_REASONS.includes(condition.reason ?? '');
+  return !hasMoved && (condition?.status === 'True' || isUnheard);
 }
 
 function agentWait(name: string, delivery: Delivery<unknown>): Wait | undefined {
-  const { work, changedAt, refusal, foreign, isApplied, report } = delivery;
+  const { work, changedAt, refusal, foreign, beforeAdoption, isApplied, report } = delivery;
   const wait = { step: 'Waiting for the agent to apply the work', changedAt };
   if (refusal) {
     const nextAction = 'Fix what the agent reports. It tries again by itself.';
@@ -47,7 +51,8 @@ function agentWait(name: string, delivery: Delivery<unknown>): Wait | undefined 
     };
   }
   if (foreign.length > 0) {
-    const nextAction = `To take it over: kubectl annotate managedcluster ${name} fleetwright.io/hub-adopt=true`;
+    const first = beforeAdoption ? `, first set the Subscription's ${beforeAdoption} on the cluster. Then` : '';
+    const nextAction = `To take it over${first}: kubectl annotate managedcluster ${name} fleetwright.io/hub-adopt=true`;
     return {
       ...wait,
       hasFailed: true,

@@ -69,7 +69,10 @@ function conditionFor(facts: InstallFacts, stage: Stage | undefined, report: Rep
   const text = phase === 'Ready' && !cause ? message : [cause ?? step, message].filter(Boolean).join(': ');
   const base = { reason: phase, message: text ?? step };
   if (stage && !isUpdating) return { status: 'False', ...base };
-  return facts.isUnreachable ? { ...base, status: 'Unknown', reason: UNREACHABLE_REASON } : { status: 'True', ...base };
+  if (facts.isUnreachable) return { ...base, status: 'Unknown', reason: UNREACHABLE_REASON };
+  // A work that is not applied has no feedback, so the hub could fail unseen for as long as that lasts.
+  const isUnheard = isUpdating && !facts.hub.report && (health === 'Stuck' || facts.condition?.status === 'Unknown');
+  return { status: isUnheard ? 'Unknown' : 'True', ...base };
 }
 
 /** What the facts mean, for the workflow's status and for the ManagedCluster's condition. */

@@ -268,6 +268,16 @@ describe('bad input leaves the works alone', () => {
     await world.reach(idOf('taken'), { phase: 'Detached' });
     expect(await world.hub.get(work)).toEqual(work);
   });
+
+  test("the install goes on once someone else's work is deleted, which no watch sees", async () => {
+    await world.hub.create(Namespace.named('freed'));
+    const work = await world.hub.create({ ...operatorWorkOf('freed'), spec: {} });
+    await addSilentCluster(world, 'freed');
+    await world.reach(idOf('freed'), { cause: 'ManifestWork belongs to someone else' });
+    await world.pass(idOf('freed'));
+    await world.hub.delete(work);
+    await world.reach(idOf('freed'), { phase: 'InstallingOperator' });
+  });
 });
 
 describe('selection and requests', () => {
