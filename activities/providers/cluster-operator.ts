@@ -43,6 +43,8 @@ export interface Verdict {
   message: string;
 }
 
+const STARTING: Verdict = { state: 'progressing', message: 'Starting' };
+
 /** OpenShift's release payload sets the variable on every operator. */
 export const releaseVersionOf = (config: ProvidersConfig): string =>
   config.releaseVersion ?? (process.env.RELEASE_VERSION || 'unknown');
@@ -60,10 +62,13 @@ export function relatedObjectsOf({ namespace }: ProvidersConfig): RelatedObject[
 /** The worst state among the providers, with the messages of all that are in it. */
 async function overallVerdict(context: ProviderContext): Promise<Verdict> {
   const keys = wantedProviders(context.config, await readPlatform(context.hub, context.config));
+  const release = releaseVersionOf(context.config);
   const shares = await Promise.all(
     keys.map(async (key): Promise<Verdict[]> => {
-      const stored = await context.store.read<Verdict>(`${VERDICT_GROUP}/${key}`);
-      const { state, message } = stored ?? { state: 'progressing', message: 'Starting' };
+      const stored = await context.store.read<Verdict & { release?: string }>(`${VERDICT_GROUP}/${key}`);
+      // To have been available under another release version says nothing about this one.
+      const isOutdated = stored?.state === 'available' && stored.release !== release;
+      const { state, message } = stored && !isOutdated ? stored : STARTING;
       const isDetached = state !== 'available' && (await readRequests(context, key)).isDetached;
       return isDetached ? [] : [{ state, message: `${FAMILY}:${key}: ${message}` }];
     }),
@@ -114,7 +119,11 @@ export async function publishVerdict(
 ): Promise<void> {
   const { hub, store, config } = context;
   if (!(await hub.discovery.find(ClusterOperator))) return;
-  await store.update(`${VERDICT_GROUP}/${key}`, () => ({ state, message: shorten(message, MAX_MESSAGE_LENGTH) }));
+  await store.update(`${VERDICT_GROUP}/${key}`, () => ({
+    state,
+    message: shorten(message, MAX_MESSAGE_LENGTH),
+    release: releaseVersionOf(config),
+  }));
   await retryOnConflict(async () => {
     const reference = ClusterOperator.named(OPERATOR_NAME);
     const live = (await hub.get(reference)) ?? (await hub.create({ ...reference, spec: {} }));

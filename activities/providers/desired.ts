@@ -59,6 +59,12 @@ function digestOf(sources: ConfigMap[], { variables, secretNames, images }: Valu
   return hashOf([versions, [...variables], secretNames, [...images]]);
 }
 
+/** An API can also go. So a revision that has yet to start is resolved against the hub each time it is considered. */
+export function forgetResolution({ renderings }: ProviderContext, key: string, currentId: string | undefined): void {
+  const cached = renderings.get(key);
+  if (cached && cached.desired?.info.id !== currentId) cached.desired = undefined;
+}
+
 /** The revision that a provider's inputs ask for, or that `instead` would. Unchanged inputs are not fetched again. */
 export async function readDesired(context: ProviderContext, provider: Provider, instead?: ConfigMap): Promise<Desired> {
   const { hub, config, renderings } = context;

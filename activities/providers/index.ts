@@ -5,7 +5,7 @@ import type { Pause } from '../shared/requests.ts';
 import { publishVerdict, relatedObjectsOf, releaseVersionOf, type Verdict } from './cluster-operator.ts';
 import type { ProvidersConfig } from './config.ts';
 import { createProviderContext } from './context.ts';
-import { readDesired } from './desired.ts';
+import { forgetResolution, readDesired } from './desired.ts';
 import { decide, readRequests, type Obstacle } from './inspect.ts';
 import { CORE_KEY, providerOf } from './names.ts';
 import { readPlatform, wantedProviders } from './platform.ts';
@@ -89,6 +89,7 @@ export function createProviderActivities(dependencies: Dependencies, config: Pro
       if (!provider || !wantedProviders(config, platform).includes(key))
         return key === CORE_KEY ? { state: 'unsupported', platform } : { state: 'unwanted' };
 
+      forgetResolution(context, key, (record.rollout ?? record.good)?.id);
       const desired = await readDesired(context, provider);
       const { isDue, obstacle } = await decide(context, key, record, desired);
       return { state: 'managed', standing, due: isDue ? desired.info.id : undefined, obstacle };

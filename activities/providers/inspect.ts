@@ -1,10 +1,12 @@
+import { Problem } from '../../kube/problem.ts';
 import type { Explanation } from '../../workflows/steps.ts';
 import type { Dependencies } from '../shared/dependencies.ts';
 import { detachOf, pauseOf, storedAnnotations, type Pause } from '../shared/requests.ts';
 import type { ProviderContext } from './context.ts';
 import { readDesired } from './desired.ts';
 import { summarise } from './findings.ts';
-import { CORE, CORE_KEY, FAMILY } from './names.ts';
+import { CORE, CORE_KEY, FAMILY, providerOf } from './names.ts';
+import { readPlatform, wantedProviders } from './platform.ts';
 import { preflight } from './preflight.ts';
 import { describeRevision, loadRevision, readRecord, type ProviderRecord } from './record.ts';
 import { contractProblems } from './release-series.ts';
@@ -41,6 +43,30 @@ async function readCore(context: ProviderContext): Promise<{ isAwaited: boolean;
   return { isAwaited: rollout !== undefined || problems.length > 0 || good?.id !== info.id, contract: info.contract };
 }
 
+/** The installed providers that a core of this contract would strand, since no release that fits it is loaded. */
+async function strandedBy(context: ProviderContext, contract: string): Promise<Problem[]> {
+  const keys = wantedProviders(context.config, await readPlatform(context.hub, context.config));
+  const problems = await Promise.all(
+    keys.map(async (key) => {
+      const provider = providerOf(key);
+      if (!provider || key === CORE_KEY) return [];
+      const [{ isDetached }, { good, rollout }] = await Promise.all([
+        readRequests(context, key),
+        readRecord(context, key),
+      ]);
+      const installed = rollout ?? good;
+      if (isDetached || !installed || contractProblems(installed.contract, contract).length === 0) return [];
+      const next = await readDesired(context, provider);
+      const theirs = (next.problems.length === 0 ? next.info : installed).contract;
+      const blockedBy = `${FAMILY}:${key}`;
+      return contractProblems(theirs, contract).map(
+        ({ reason, message, advice }) => new Problem(reason, `${blockedBy}: ${message}`, { ...advice, blockedBy }),
+      );
+    }),
+  );
+  return problems.flat();
+}
+
 const AWAITING_CORE: Obstacle = {
   kind: 'core',
   cause: 'Waiting for core',
@@ -71,12 +97,13 @@ export async function decide(
     }
   }
 
-  const [problems, core] = await Promise.all([
+  const [problems, core, stranded] = await Promise.all([
     preflight(context, key, record, desired),
     key === CORE_KEY ? undefined : readCore(context),
+    key === CORE_KEY && contract && contract !== current?.contract ? strandedBy(context, contract) : [],
   ]);
-  const refusal = summarise([...problems, ...contractProblems(contract, core?.contract)]);
-  const needsRetry = problems.length > desired.problems.length || desired.unserved.size > 0;
+  const refusal = summarise([...problems, ...stranded, ...contractProblems(contract, core?.contract)]);
+  const needsRetry = problems.length > desired.problems.length || desired.unserved.size > 0 || stranded.length > 0;
   if (refusal) return { obstacle: { kind: 'refused', ...refusal, needsRetry } };
   return core?.isAwaited ? { obstacle: AWAITING_CORE } : { isDue: true };
 }

@@ -26,6 +26,9 @@ export function isOurs({ key, inventory }: Claim, { metadata: { labels, uid } }:
   return owner ? owner === key : inventory.some(({ metadata }) => metadata.uid === uid);
 }
 
+export const mayAdopt = ({ adopt }: Pick<Claim, 'adopt'>, manifest: KubeObject): boolean =>
+  adopt || manifest.metadata.annotations?.[ADOPT_ANNOTATION] === 'always';
+
 /** Why `manifest` may not be applied over `live`, if it may not. */
 export function collisionOf(claim: Claim, manifest: KubeObject, live: KubeObject): Problem | undefined {
   if (isOurs(claim, live)) return undefined;
@@ -37,7 +40,7 @@ export function collisionOf(claim: Claim, manifest: KubeObject, live: KubeObject
       nextAction: `Keep it in one release only. If it has left the other, remove its label ${OWNER_LABEL} and adopt it.`,
     });
   }
-  if (claim.adopt || manifest.metadata.annotations?.[ADOPT_ANNOTATION] === 'always') return undefined;
+  if (mayAdopt(claim, manifest)) return undefined;
   return new Problem('Object exists', `${blockedBy} was not made by Fleetwright`, {
     blockedBy,
     nextAction: 'To take such objects over, stop whatever manages them and set providers.adopt to true.',

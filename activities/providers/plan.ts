@@ -82,7 +82,10 @@ export async function planRevision(
   }
   for (const entry of leftoversOf(record.inventory, desired.objects)) {
     if (!isSpared(entry) || running.has(identityOf(entry)))
-      plan.changes.push({ action: isSpared(entry) ? 'keep' : 'delete', object: describeObject(entry) });
+      plan.changes.push({
+        action: isSpared(entry) || entry.isAdopted ? 'keep' : 'delete',
+        object: describeObject(entry),
+      });
   }
   return { ...plan, to: desired.info };
 }

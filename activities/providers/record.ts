@@ -14,10 +14,20 @@ const MAX_HISTORY = 16;
 export const STAGES = ['crds', 'objects', 'deployments'] as const;
 export type Stage = (typeof STAGES)[number];
 
+export interface Clock {
+  stage: Stage;
+  since: string;
+}
+
+/** `isAdopted` marks an object that existed before, until a revision that has it becomes ready. */
+export type InventoryEntry = KubeObject & { isAdopted?: boolean };
+
 export interface Rollout extends RevisionInfo {
   isRollback?: boolean;
   /** The furthest stage that has had to wait, and since when. Its deadline counts from there. */
-  waiting?: { stage: Stage; since: string };
+  waiting?: Clock;
+  /** The stage whose requests now fail, or that waits again after it had passed. It has a deadline of its own. */
+  setback?: Clock;
   /** Why it was not rolled back at its deadline. */
   heldBecause?: string;
 }
@@ -29,7 +39,7 @@ export interface ProviderRecord {
   rollout?: Rollout;
   barred: (RevisionInfo & { why: string })[];
   /** A reference to each object that any revision may have made, and that has not been pruned. */
-  inventory: KubeObject[];
+  inventory: InventoryEntry[];
   /** One line per event, newest first. */
   history: string[];
   repairs: string[];

@@ -1,3 +1,5 @@
+import PQueue from 'p-queue';
+import { editMetadata } from '../../kube/edit.ts';
 import { describeObject, timestamp, type KubeObject } from '../../kube/objects.ts';
 import { inDependencyOrder } from '../../kube/order.ts';
 import { Problem } from '../../kube/problem.ts';
@@ -5,8 +7,8 @@ import type { Explanation } from '../../workflows/steps.ts';
 import type { ProviderContext } from './context.ts';
 import { droppedStoredVersions, versionNamesOf } from './fields.ts';
 import { listed, shorten, summarise } from './findings.ts';
-import { identityOf, isCrd, isNamespace } from './names.ts';
-import { listOwned } from './ownership.ts';
+import { identityOf, isCrd, isNamespace, OWNER_LABEL } from './names.ts';
+import { CONCURRENCY, listOwned, mayAdopt } from './ownership.ts';
 import {
   describeRevision,
   dropUnusedRevisions,
@@ -16,6 +18,7 @@ import {
   STAGES,
   updateRecord,
   withEvent,
+  type InventoryEntry,
   type ProviderRecord,
   type Rollout,
   type Stage,
@@ -47,7 +50,7 @@ export interface StageVerdict {
 export const isSpared = (object: KubeObject): boolean => isCrd(object) || isNamespace(object);
 
 /** What the inventory has that `objects` do not. */
-export function leftoversOf(inventory: KubeObject[], objects: KubeObject[]): KubeObject[] {
+export function leftoversOf<Entry extends KubeObject>(inventory: Entry[], objects: KubeObject[]): Entry[] {
   const wanted = new Set(objects.map(identityOf));
   return inventory.filter((entry) => !wanted.has(identityOf(entry)));
 }
@@ -60,15 +63,45 @@ export async function objectsOf({ context, key }: Subject, info: RevisionInfo): 
   });
 }
 
+/** What a revision adds to the inventory. */
+function newEntries({ context, key, record }: Subject, { objects, unserved }: Desired): Promise<InventoryEntry[]> {
+  return new PQueue({ concurrency: CONCURRENCY }).addAll(
+    leftoversOf(objects, record.inventory).map((object) => async () => {
+      const needsLook = mayAdopt(context.config, object) && !isSpared(object) && !unserved.has(object);
+      const live = needsLook ? await context.hub.get(object) : undefined;
+      const isAdopted = live !== undefined && live.metadata.labels?.[OWNER_LABEL] !== key;
+      return { ...referenceTo(object), ...(isAdopted && { isAdopted }) };
+    }),
+  );
+}
+
 /** The inventory is stored before anything in it is made, so that no crash can leave an object unaccounted for. */
-export async function beginRollout({ context, key }: Subject, desired: Desired): Promise<ProviderRecord> {
+export async function beginRollout(subject: Subject, desired: Desired): Promise<ProviderRecord> {
+  const { context, key } = subject;
   const { info, objects, confidential } = desired;
+  const entries = await newEntries(subject, desired);
   await saveRevision(context, key, info.id, { objects, confidential });
   return updateRecord(context, key, ({ inventory, history, rollout }) => ({
     rollout: rollout?.id === info.id ? { ...rollout, ...info } : info,
-    inventory: [...inventory, ...leftoversOf(objects, inventory).map(referenceTo)],
+    inventory: [...inventory, ...leftoversOf(entries, inventory)],
     history: rollout?.id === info.id ? history : withEvent(history, `${describeRevision(info)} started`),
   }));
+}
+
+/** The clocks after a stage has run. One starts when it is first needed, so an earlier pause or outage costs no time. */
+export function clocksAfter(
+  { waiting, setback }: Pick<Rollout, 'waiting' | 'setback'>,
+  stage: Stage,
+  result: 'ready' | 'waits' | 'failed',
+  now: number,
+): Pick<Rollout, 'waiting' | 'setback'> {
+  const started = { stage, since: timestamp(now + 999) };
+  const otherSetback = setback?.stage === stage ? undefined : setback;
+  if (result === 'ready') return { waiting, setback: otherSetback };
+  const furthest = waiting && STAGES.indexOf(waiting.stage) >= STAGES.indexOf(stage) ? waiting : started;
+  if (result === 'waits' && furthest.stage === stage) return { waiting: furthest, setback: otherSetback };
+  // This says nothing of what the furthest stage waits for, which may have become ready long ago.
+  return { waiting: furthest, setback: setback?.stage === stage ? setback : started };
 }
 
 export async function runStage(subject: Subject, rollout: Rollout, stage: Stage): Promise<StageVerdict> {
@@ -77,18 +110,21 @@ export async function runStage(subject: Subject, rollout: Rollout, stage: Stage)
   const claim = { key, inventory: record.inventory, adopt: context.config.adopt };
   const { failures, waits } = await applyStage(context, claim, rollout.id, objects);
   const explanation = summarise([...failures, ...waits]);
-  if (!explanation) return {};
-
-  // The clock starts when a stage first has to wait, so time spent paused or without a worker before that is not lost.
-  let { waiting } = rollout;
-  if (!waiting || STAGES.indexOf(waiting.stage) < STAGES.indexOf(stage)) {
-    waiting = { stage, since: timestamp(Date.now() + 999) };
+  const hasFailed = failures.length > 0;
+  const { waiting, setback } = clocksAfter(
+    rollout,
+    stage,
+    hasFailed ? 'failed' : explanation ? 'waits' : 'ready',
+    Date.now(),
+  );
+  if (waiting !== rollout.waiting || setback !== rollout.setback) {
     await updateRecord(context, key, (current) =>
-      current.rollout?.id === rollout.id ? { rollout: { ...current.rollout, waiting } } : {},
+      current.rollout?.id === rollout.id ? { rollout: { ...current.rollout, waiting, setback } } : {},
     );
   }
-  const deadline = Date.parse(waiting.since) + context.config.readyTimeout;
-  return { unready: { explanation, hasFailed: failures.length > 0, deadline } };
+  const clock = setback?.stage === stage ? setback : waiting;
+  if (!explanation || !clock) return {};
+  return { unready: { explanation, hasFailed, deadline: Date.parse(clock.since) + context.config.readyTimeout } };
 }
 
 /** Deletes what the revision no longer has, and records it as the good one. */
@@ -99,7 +135,10 @@ export async function finishRollout(subject: Subject, rollout: Rollout): Promise
   const leftovers = leftoversOf(record.inventory, objects);
   const owned = await listOwned(hub, key, [...objects, ...leftovers]);
   const remaining = leftovers.flatMap((entry) => owned.get(identityOf(entry)) ?? []);
-  const obsolete = remaining.filter((live) => !isSpared(live));
+  const adopted = new Set(leftovers.filter(({ isAdopted }) => isAdopted).map(identityOf));
+  for (const live of remaining)
+    if (adopted.has(identityOf(live))) await editMetadata(hub, live, { labels: { [OWNER_LABEL]: null } });
+  const obsolete = remaining.filter((live) => !isSpared(live) && !adopted.has(identityOf(live)));
   for (const group of inDependencyOrder(obsolete).reverse()) await Promise.all(group.map((live) => hub.delete(live)));
 
   const { id, version, contract } = rollout;

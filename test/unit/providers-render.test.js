@@ -7,6 +7,7 @@ import { wantedProviders } from '../../activities/providers/platform.ts';
 import { waitOf } from '../../activities/providers/readiness.ts';
 import { contractProblems } from '../../activities/providers/release-series.ts';
 import { render } from '../../activities/providers/render.ts';
+import { clocksAfter } from '../../activities/providers/rollout.ts';
 import { MAX_COMPONENTS_BYTES, packComponents, unpackComponents } from '../../activities/providers/transport.ts';
 import { ConfigMap, Namespace } from '../../kube/kinds.ts';
 import { Problem } from '../../kube/problem.ts';
@@ -223,4 +224,15 @@ test('the example config is valid, and a mistyped platform or unquoted variable 
   ]);
   expect(providersConfigSchema.safeParse({ platform: 'AWS.' }).error.message).toMatch(/must be one of/);
   expect(providersConfigSchema.safeParse({ variables: { VERSION: 1.1 } }).error.message).toMatch(/in quotes/);
+});
+
+test.each(['crds', 'objects', 'deployments'])('a failed request in stage %s has a clock of its own', (stage) => {
+  const waiting = { stage: 'deployments', since: '2030-01-01T00:00:00Z' };
+  const since = '2030-01-02T00:00:00Z';
+  const failed = clocksAfter({ waiting }, stage, 'failed', Date.parse(since));
+  expect(failed).toEqual({ waiting, setback: { stage, since } });
+
+  const later = Date.parse(since) + 60_000;
+  expect(clocksAfter(failed, stage, 'failed', later)).toEqual(failed);
+  expect(clocksAfter(failed, stage, stage === waiting.stage ? 'waits' : 'ready', later)).toEqual({ waiting });
 });

@@ -86,7 +86,8 @@ function inputTriggers(dependencies: Dependencies, config: ProvidersConfig): Tri
     metadataOnly,
     concerns({ metadata }) {
       const key = keyOfTransport(metadata.labels);
-      return key === CORE_KEY ? EVERY_WORKFLOW : [key];
+      // Core may be waiting for a release that fits its contract.
+      return key === CORE_KEY ? EVERY_WORKFLOW : [key, CORE_KEY];
     },
   });
   const infrastructure = trigger({

@@ -410,3 +410,31 @@ describe('the command line', () => {
     expect(await world.cli('plan', 'provider:bootstrap-unknown', '-c', configFile)).toMatchObject(refusal('asks for'));
   });
 });
+
+describe('a core of another contract', () => {
+  function loadWithContract(provider, contract) {
+    const source = transport(provider.key, 'v5.0.0', provider.release('v5.0.0').objects);
+    source.data.metadata = `releaseSeries: [{major: 5, minor: 0, contract: ${contract}}]`;
+    return world.hub.serverSideApply(source);
+  }
+
+  test('is refused while an installed provider does not fit it', async () => {
+    await loadWithContract(core, 'v1');
+    await world.reach(CORE_ID, { cause: 'Incompatible contract', blockedBy: loaded.id });
+    expect((await core.container()).image).toMatch(/v1\.0\.0$/);
+  });
+
+  test('holds back a release, which is refused if cert-manager goes meanwhile', async () => {
+    await k3s.load(k3s.release('v2.0.0', { ...Issuer.named('own', k3s.namespace), spec: { selfSigned: {} } }));
+    await world.reach(k3s.id, { phase: 'Waiting', blockedBy: CORE_ID });
+    for (const crd of CERT_MANAGER_CRDS) await world.hub.delete(await world.hub.get(crd));
+    await eventually(async () => expect((await world.pass(k3s.id)).cause).toBe('cert-manager missing'));
+  });
+
+  test('goes ahead once a release that fits is loaded', async () => {
+    await world.hub.delete(await world.hub.get(ConfigMap.named(loaded.key, DEFAULT_NAMESPACE)));
+    await loadWithContract(loaded, 'v1');
+    await core.runs('v5.0.0');
+    await loaded.runs('v5.0.0');
+  });
+});

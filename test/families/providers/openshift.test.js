@@ -1,12 +1,12 @@
 import { ClusterOperator } from '../../../activities/providers/cluster-operator.ts';
-import { DEFAULT_NAMESPACE, IMAGES_CONFIG_MAP } from '../../../activities/providers/names.ts';
+import { DEFAULT_NAMESPACE, IMAGES_CONFIG_MAP, OWNER_LABEL } from '../../../activities/providers/names.ts';
 import { conditionOf, setConditions } from '../../../kube/conditions.ts';
 import { installCrd, minimalCrd } from '../../../kube/crd.ts';
 import { ConfigMap, Namespace } from '../../../kube/kinds.ts';
 import { renderKubeconfig } from '../../../kube/kubeconfig.ts';
+import { startFaultProxy } from '../../../sandbox/fault-proxy.ts';
 import { standInForDeployments } from '../../../sandbox/stand-ins/deployments.ts';
 import { eventually } from '../../support/eventually.js';
-import { startFaultProxy } from '../../support/fault-proxy.js';
 import { AVAILABLE, CORE_ID, OPENSHIFT_CRDS, providerIn, setPlatform } from '../../support/providers.js';
 import { useWorld } from '../../support/world.js';
 
@@ -129,6 +129,18 @@ test('a worker killed between core and infrastructure is resumed, and Deployment
   ]);
 });
 
+test('a new release version waits for a provider that was available only under the old one', async () => {
+  await world.cli('pause', gcp.id);
+  await world.reach(gcp.id, { phase: 'Paused' });
+  await world.service.stop();
+  await world.run({ providers: { releaseVersion: '4.19.1' } });
+  const { versions } = await operatorSays('False', 'False', 'RollingOut', `${gcp.id}: Starting`);
+  expect(versions).toEqual([{ name: 'operator', version: '4.19.0' }]);
+
+  await world.cli('resume', gcp.id);
+  expect((await operatorSays('True', 'False', 'AsExpected')).versions[0].version).toBe('4.19.1');
+});
+
 describe('a revision that misses its deadline', () => {
   const added = ConfigMap.named('added', gcp.namespace);
   let barred;
@@ -146,7 +158,7 @@ describe('a revision that misses its deadline', () => {
     expect((await gcp.container()).image).toMatch(/v2\.0\.0$/);
     expect(await world.hub.get(added)).toBeUndefined();
     const { versions } = await operatorSays('False', 'True', 'SyncingFailed', barred);
-    expect(versions).toEqual([{ name: 'operator', version: '4.19.0' }]);
+    expect(versions).toEqual([{ name: 'operator', version: '4.19.1' }]);
   });
 
   test('stays barred until it is approved', async () => {
@@ -164,6 +176,19 @@ describe('a revision that misses its deadline', () => {
     await world.signalWorkflow(gcp.id, 'approve', { revision: barred });
     await eventually(async () => expect(await starts()).toHaveLength(2));
     await world.reach(gcp.id, { phase: 'RolledBack' });
+  });
+
+  test('lets go of an object that it adopted, instead of deleting it', async () => {
+    const theirs = await world.hub.create(ConfigMap.named('theirs', gcp.namespace));
+    const annotations = { 'capi-operator.openshift.io/adopt-existing': 'always' };
+    const [adopted, made] = ['theirs', 'made'].map((name) => ConfigMap.named(name, gcp.namespace, { annotations }));
+    await gcp.load(broken(gcp, 'v3.1.0', adopted, made));
+    await world.reach(gcp.id, { phase: 'RolledBack', message: expect.stringContaining('v3.1.0') });
+
+    const { metadata } = await world.hub.get(theirs);
+    expect(metadata).toMatchObject({ uid: theirs.metadata.uid, annotations });
+    expect(metadata.labels?.[OWNER_LABEL]).toBeUndefined();
+    expect(await world.hub.get(made)).toBeUndefined();
   });
 
   test('holds if it changed a CRD’s versions, as does the next one, until a release works', async () => {
