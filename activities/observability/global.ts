@@ -1,10 +1,11 @@
 import PQueue from 'p-queue';
 import type { KubeClient } from '../../kube/client.ts';
-import { Role } from '../../kube/kinds.ts';
-import { describeObject, type KubeObject } from '../../kube/objects.ts';
+import { editMetadata } from '../../kube/edit.ts';
+import { ClusterRoleBinding, Role } from '../../kube/kinds.ts';
+import { describeObject, isDeleting, type KubeObject } from '../../kube/objects.ts';
 import { renewalTime } from '../../kube/rbac.ts';
 import { openCluster } from '../shared/clusters.ts';
-import { ManifestWork } from '../shared/ocm.ts';
+import { ManagedClusterAddOn, ManifestWork } from '../shared/ocm.ts';
 import type { Pause } from '../shared/requests.ts';
 import type { ObservabilityContext } from './context.ts';
 import { defaultConfigOf, readDeploymentConfig } from './deployment-config.ts';
@@ -14,8 +15,15 @@ import { applyGlobalRoles, ensureDefinition, readGlobalObjects } from './global-
 import { checkThanos } from './hub-info.ts';
 import { coversWholeFleet, globalIntent } from './intent.ts';
 import { ClusterManagementAddOn } from './kinds.ts';
-import { ADDON_NAME, DEFAULT_CONFIG_RECORD, FAMILY, INPUTS_RECORD, LEGACY_ROLE } from './names.ts';
-import { deleteAll, OWNED_SELECTOR, restoreEndsAt } from './ownership.ts';
+import {
+  ADDON_NAME,
+  DEFAULT_CONFIG_RECORD,
+  FAMILY,
+  INPUTS_RECORD,
+  LEGACY_ROLE,
+  SETTINGS_BINDING_SUFFIX,
+} from './names.ts';
+import { deleteAll, OWNED_SELECTOR, PLACED_WITH_ANNOTATION, restoreEndsAt } from './ownership.ts';
 import type { SwitchedOff } from './settings.ts';
 
 export const LEGACY_ROLES = {
@@ -39,7 +47,7 @@ export type GlobalVerdict =
   Publication | { state: 'paused'; pause: Pause } | { state: 'unwanted'; reason: SwitchedOff; hasLegacyRoles: boolean };
 
 export type GlobalRemoval =
-  { state: 'removed' } | { state: 'restoring'; until: number } | { state: 'inUse'; work: string };
+  { state: 'removed'; kept: string[] } | { state: 'restoring'; until: number } | { state: 'inUse'; by: string };
 
 const listLegacyRoles = (hub: KubeClient): Promise<KubeObject[]> => hub.list(Role, LEGACY_ROLES);
 
@@ -92,19 +100,40 @@ export async function sweepLegacyRoles(context: ObservabilityContext): Promise<v
   await new PQueue({ concurrency: 16 }).addAll(sweeps);
 }
 
-/** Agents need the roles until they have cleaned up, so these go only once no work is left, in scope or not. */
+export const isSettingsBinding = ({ metadata }: KubeObject): boolean => metadata.name.endsWith(SETTINGS_BINDING_SUFFIX);
+
+/** OCM makes the ClusterManagementAddOn the owner of every add-on of its name, so deleting it would delete them. */
+export function dependsOnDefinition(addOn: KubeObject): boolean {
+  return (
+    !isDeleting(addOn) &&
+    (addOn.metadata.ownerReferences ?? []).some(({ kind }) => kind === ClusterManagementAddOn.kind)
+  );
+}
+
+/** Agents need the roles until they have cleaned up, so these go only once no agent is left, in scope or not. */
 export async function removeGlobalObjects(context: ObservabilityContext): Promise<GlobalRemoval | null> {
   const { hub, store, config } = context;
   const intent = await globalIntent(context);
   if (intent.state !== 'unwanted') return null;
-  const [work] = await hub.list(ManifestWork, { labelSelector: OWNED_SELECTOR, metadataOnly: true });
-  if (work) return { state: 'inUse', work: describeObject(work) };
+  const allOwned = { labelSelector: OWNED_SELECTOR, metadataOnly: true };
+  // The hub's agent has a binding, but no work.
+  const user =
+    (await hub.list(ManifestWork, allOwned))[0] ??
+    (await hub.list(ClusterRoleBinding, allOwned)).find(isSettingsBinding);
+  if (user) return { state: 'inUse', by: describeObject(user) };
 
   const { definition, settingsRole, reportingRole } = await readGlobalObjects(hub);
   const until = intent.reason === 'noSettings' && restoreEndsAt([definition], settingsRole, config.restoreGrace);
   if (until) return { state: 'restoring', until };
-  await deleteAll(hub, [definition]);
+  const addOns = await hub.list(ManagedClusterAddOn, {
+    fieldSelector: `metadata.name=${ADDON_NAME}`,
+    metadataOnly: true,
+  });
+  const kept = addOns.some(dependsOnDefinition) ? definition : undefined;
+  // With the annotation but without its role, it would look restored.
+  if (kept) await editMetadata(hub, kept, { annotations: { [PLACED_WITH_ANNOTATION]: null } });
+  else await deleteAll(hub, [definition]);
   await deleteAll(hub, [settingsRole, reportingRole]);
   await Promise.all([store.delete(INPUTS_RECORD), store.delete(DEFAULT_CONFIG_RECORD)]);
-  return { state: 'removed' };
+  return { state: 'removed', kept: kept ? [describeObject(kept)] : [] };
 }

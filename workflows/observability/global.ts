@@ -40,16 +40,18 @@ async function switchOff(reason: SwitchedOff): Promise<Outcome> {
   const message = REASONS[reason];
   if (result.state === 'removed') {
     const nextAction = 'None. To place the add-on, have a MultiClusterObservability with metrics enabled.';
-    return { report: { health: 'Ready', phase: 'Off', step: 'Placing nothing', message, nextAction } };
+    const facts = { keptForOtherAddOns: result.kept };
+    return { report: { health: 'Ready', phase: 'Off', step: 'Placing nothing', message, nextAction, facts } };
   }
   return {
     report: {
       health: 'Progressing',
       phase: 'Removing',
-      step: "Waiting for every cluster's work to go",
+      step: 'Waiting for every agent to go',
       message,
-      blockedBy: result.work,
-      nextAction: "See that cluster's status. A work outside clusterSelector is left to whoever manages it.",
+      blockedBy: result.by,
+      nextAction:
+        'See the status of that cluster, or of _hub. An agent outside clusterSelector is left to whoever manages it.',
     },
   };
 }

@@ -1,5 +1,6 @@
 import { agentReportOf, reportedConditions } from '../../../activities/observability/agent-status.ts';
 import { ownConfigOf } from '../../../activities/observability/deployment-config.ts';
+import { dependsOnDefinition, isSettingsBinding } from '../../../activities/observability/global.ts';
 import { coversWholeFleet } from '../../../activities/observability/intent.ts';
 import { ObservabilityAddon, type AddOn } from '../../../activities/observability/kinds.ts';
 import {
@@ -44,7 +45,15 @@ const lifeOf = ({ metadata: { labels, deletionTimestamp, finalizers } }: KubeObj
 export function footprintTriggers(dependencies: Dependencies, control: WatchControl): Trigger[] {
   const mayBeInScope = coversWholeFleet(dependencies) ? isOwned : isOurs;
   const existing = new Set([HUB_KEY]);
-  const works = new Set<string>();
+
+  /** The global objects wait for the last object that `counts`. */
+  const wakeAfterLast = (counts: (object: KubeObject) => boolean): Trigger['observe'] => {
+    const left = new Set<string>();
+    return (object, isDeleted) => {
+      if (!isDeleted && counts(object)) left.add(objectKey(object));
+      else if (left.delete(objectKey(object)) && left.size === 0) control.wake(GLOBAL_KEY);
+    };
+  };
 
   /** An object once seen without its cluster starts a workflow by itself, which is how stale ones are swept. */
   const placed = (definition: Trigger): Trigger => {
@@ -84,10 +93,7 @@ export function footprintTriggers(dependencies: Dependencies, control: WatchCont
           conditionOf(work, 'Applied')?.status,
           applyFailureOf(work),
         ],
-        observe(work, isDeleted) {
-          if (!isDeleted) works.add(objectKey(work));
-          else if (works.delete(objectKey(work)) && works.size === 0) control.wake(GLOBAL_KEY);
-        },
+        observe: wakeAfterLast(() => true),
       }),
       trigger({
         kind: ObservabilityAddon,
@@ -107,9 +113,15 @@ export function footprintTriggers(dependencies: Dependencies, control: WatchCont
           addOn.metadata.annotations?.[TAKEN_FROM_ANNOTATION],
           Boolean(addOn.status?.registrations?.length),
         ],
+        observe: wakeAfterLast(dependsOnDefinition),
       }),
       trigger({ kind: RoleBinding, labelSelector, metadataOnly: true }),
-      trigger({ kind: ClusterRoleBinding, labelSelector, metadataOnly: true }),
+      trigger({
+        kind: ClusterRoleBinding,
+        labelSelector,
+        metadataOnly: true,
+        observe: wakeAfterLast(isSettingsBinding),
+      }),
     ].map(placed),
   ];
 }

@@ -17,10 +17,12 @@ import { importConfig } from '../../support/import.js';
 import {
   addOnOf,
   AGENT,
+  bindingsOf,
   FINALIZER,
   footprintOf,
   GLOBAL,
   helpersFor,
+  HUB,
   HUB_AGENT,
   idOf,
   OPENSHIFT,
@@ -201,6 +203,27 @@ test('disabling metrics leaves no owned object behind, and the roles outlast the
 
   await enableMetrics(true);
   await world.reach(idOf('steady'), { phase: 'Placed' });
+});
+
+test("the global objects wait for a paused hub, and the definition stays while it owns a user's add-on", async () => {
+  await world.reach(HUB_AGENT, { phase: 'Placed' });
+  const { apiVersion, kind, metadata } = await world.hub.get(DEFINITION);
+  const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }];
+  await world.hub.patch(addOnOf('prepared'), { metadata: { ownerReferences } });
+  await world.signalWorkflow(HUB_AGENT, 'pause');
+  await world.reach(HUB_AGENT, { health: 'Paused' });
+
+  await enableMetrics(false);
+
+  await world.reach(GLOBAL, { phase: 'Removing', blockedBy: `ClusterRoleBinding ${bindingsOf(HUB)[0].metadata.name}` });
+  await world.signalWorkflow(HUB_AGENT, 'resume');
+  await world.reach(GLOBAL, { phase: 'Off' });
+  expect(await existing([DEFINITION, addOnOf('prepared')])).toHaveLength(2);
+  await remove(addOnOf('prepared'));
+  await gone([DEFINITION]);
+
+  await enableMetrics(true);
+  for (const id of [idOf('steady'), HUB_AGENT]) await world.reach(id, { phase: 'Placed' });
 });
 
 describe('after downtime', () => {
