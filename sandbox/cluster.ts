@@ -102,6 +102,7 @@ export async function startCluster(host: ClusterHost, name: string, options: Clu
           ? [`--audit-policy-file=${files.auditPolicy}`, `--audit-log-path=${auditFile}`, '--audit-log-maxsize=10000']
           : []),
       ],
+      env: { GOGC: '300' }, // Spends memory to save CPU, which is what a laptop running several of these lacks.
       logFile: join(directory, 'kube-apiserver.log'),
       isReady: () => isReady(client),
     });

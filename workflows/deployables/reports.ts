@@ -28,7 +28,11 @@ export function idle(why: 'idle' | 'noTemplate', generation?: number): Outcome {
   return { report: { health: 'Ready', phase: 'Idle', step: 'Nothing to deploy', message, facts } };
 }
 
-export function refused(fault: Fault, { generation, revision }: Pick<Work, 'generation' | 'revision'>, hub?: HubResult): Outcome {
+export function refused(
+  fault: Fault,
+  { generation, revision }: Pick<Work, 'generation' | 'revision'>,
+  hub?: HubResult,
+): Outcome {
   const facts = { generation: generation?.toString(), revision };
   const step = hub ? 'Leaving the managed clusters as they are' : 'Leaving everything as it is';
   return { report: { health: 'Stuck', phase: 'Refused', step, ...fault, facts } };
