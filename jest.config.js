@@ -9,12 +9,20 @@ const project = (displayName, folders, globals = {}) => ({
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
 });
 
+// Run apart, which keeps `npm test` within ten minutes on two cores.
+const SLOW = [
+  'core/operating',
+  'families/providers/openshift',
+  'families/deployables/delivery',
+  'families/observability/removal',
+].map((name) => `<rootDir>/test/${name}.test.js`);
+
 export default {
-  // The tests mostly wait for servers, so two at a time suit even two cores.
   maxWorkers: 2,
   workerIdleMemoryLimit: '1GB',
   projects: [
-    project('default', ['unit', 'core', 'families']),
+    { ...project('default', ['unit', 'core', 'families']), testPathIgnorePatterns: SLOW },
+    { ...project('slow', []), testMatch: SLOW },
     project('upstream', ['families', 'upstream'], { USES_UPSTREAM_CRDS: true }),
     project('install', ['install']),
     project('interop', ['interop'], { USES_UPSTREAM_CRDS: true }),
