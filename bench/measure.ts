@@ -44,9 +44,6 @@ export async function secondsFor(action: () => Promise<unknown>): Promise<number
 export interface Subject {
   /** Rejects if the program ends. */
   crashed: Promise<never>;
-  /** Kills it. */
-  stop: () => Promise<void>;
-  env: NodeJS.ProcessEnv;
   /** Peak resident memory and CPU time so far. Linux only. */
   usage: () => { peakMb: number; cpuSeconds: number };
 }
@@ -76,7 +73,7 @@ export async function startSubject(
       cpuSeconds: (user + system) / Number(execFileSync('getconf', ['CLK_TCK'])),
     };
   };
-  return { crashed, stop, env, usage };
+  return { crashed, usage };
 }
 
 /** Starts Temporal, and returns what starts `fleetwright run` on it with default settings. */
