@@ -9,6 +9,7 @@ import type { Deployable } from './kinds.ts';
 import { ROLLING_MAX_UNAVAILABLE, ROLLING_TARGET, ROLLOUT_ANNOTATION } from './names.ts';
 
 const INVALID_ROLLOUT = 'Invalid rollout';
+const ADVICE = { nextAction: 'Correct or remove the annotation.' };
 const MAX_STAGES = 20;
 const AMOUNT_HINT = 'must be a number of clusters, or a percentage such as 25%';
 
@@ -84,7 +85,7 @@ export function opensAt(window: Window, now: number): number | undefined {
 }
 
 export function parsePolicy(text: string, source: string): Policy {
-  return validate(policySchema, parseYaml(text, source), { reason: INVALID_ROLLOUT, source });
+  return validate(policySchema, parseYaml(text, source), { reason: INVALID_ROLLOUT, source, ...ADVICE });
 }
 
 /** Undefined if a new revision goes to every cluster at once. */
@@ -94,7 +95,8 @@ export function policyOf({ metadata: { annotations = {} } }: Deployable): Policy
   if (!annotations[ROLLING_TARGET]) return undefined;
 
   const percent = /^(100|[1-9]\d?)%?$/.exec(annotations[ROLLING_MAX_UNAVAILABLE] ?? '25')?.[1];
-  if (!percent) throw new Problem(INVALID_ROLLOUT, `${ROLLING_MAX_UNAVAILABLE} must be a percentage from 1 to 100`);
+  if (!percent)
+    throw new Problem(INVALID_ROLLOUT, `${ROLLING_MAX_UNAVAILABLE} must be a percentage from 1 to 100`, ADVICE);
   const stages = [{ name: 'rolling-update', batch: `${percent}%` }];
   return { ...policySchema.parse({ stages, maxOffline: '100%' }), isRollingUpdate: true };
 }
