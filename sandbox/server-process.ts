@@ -1,13 +1,18 @@
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
+import { createServer } from 'node:net';
 import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Problem } from '../kube/problem.ts';
 
 export const LOOPBACK = '127.0.0.1';
 const START_TIMEOUT_MS = 120_000;
+const START_ATTEMPTS = 3;
+const SERVER_EXITED = 'Server exited';
+/** Below the range that kernels hand out, where any connection could take a port before its server binds it. */
+const SERVER_PORTS = [20_000, 30_000] as const;
 
 /**
  * Runs "$@" until it ends or standard input closes. The kernel closes that pipe however this process ends, even by
@@ -37,11 +42,22 @@ export interface ServerProcess {
 
 /** A free loopback port, or `wanted` after checking that it is free. */
 export async function freePort(wanted = 0): Promise<number> {
-  const probe = createServer().listen(wanted, LOOPBACK);
-  await once(probe, 'listening');
-  const { port } = probe.address() as AddressInfo;
+  const port = wanted || randomInt(...SERVER_PORTS);
+  const probe = createServer().listen(port, LOOPBACK);
+  try {
+    await once(probe, 'listening');
+  } catch (error) {
+    if (wanted || (error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
+    return freePort();
+  }
   await once(probe.close(), 'close');
   return port;
+}
+
+/** The end of a log, without the stack traces that follow a Go program's panic. */
+function lastWords(logFile: string): string {
+  const log = readFileSync(logFile, 'utf8').replace(/^goroutine \d+ .*(\n.+)*/gm, '');
+  return log.trim().split(/\n+/).slice(-4).join(' | ').slice(-900);
 }
 
 export async function startServer({
@@ -64,12 +80,10 @@ export async function startServer({
 
   const state = { isStopping: false, hasExited: false };
   const exited = once(child, 'exit').then(() => (state.hasExited = true));
-  const failure = (what: string): Problem => {
-    const lastLines = readFileSync(logFile, 'utf8').trim().split('\n').slice(-3).join(' | ').slice(-600);
-    return new Problem('Server failed', `${basename(binary)} ${what}: ${lastLines}`);
-  };
+  const failure = (reason: string, what: string): Problem =>
+    new Problem(reason, `${basename(binary)} ${what}: ${lastWords(logFile)}`);
   const crashed = exited.then(() =>
-    state.isStopping ? new Promise<never>(() => undefined) : Promise.reject(failure('exited')),
+    state.isStopping ? new Promise<never>(() => undefined) : Promise.reject(failure(SERVER_EXITED, 'exited')),
   );
   crashed.catch(() => undefined);
   const end = async (isGentle: boolean): Promise<void> => {
@@ -84,20 +98,19 @@ export async function startServer({
     if (state.hasExited) await crashed;
     if (Date.now() > deadline) {
       await stop();
-      throw failure('did not become ready');
+      throw failure('Server not ready', 'did not become ready');
     }
   }
   return { stop, kill: () => end(false), crashed };
 }
 
-/** A free port can be taken between choosing it and the server binding it. */
+/** A port can be taken before its server binds it. Temporal then panics without saying so, so any exit is retried. */
 export async function retryingPortClashes<T>(start: () => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await start();
     } catch (error) {
-      if (attempt === 3 || !(error instanceof Problem) || !error.message.includes('address already in use'))
-        throw error;
+      if (attempt === START_ATTEMPTS || !(error instanceof Problem) || error.reason !== SERVER_EXITED) throw error;
     }
   }
 }
