@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import PQueue from 'p-queue';
 import { Deployable, DEPLOYABLE_CRD, Placement, PlacementDecision } from '../activities/deployables/kinds.ts';
 import { IS_LOCAL, PLACEMENT_LABEL } from '../activities/deployables/names.ts';
 import { AVAILABLE, ManagedCluster, ManifestWork } from '../activities/shared/ocm.ts';
@@ -13,10 +12,10 @@ import type { SandboxCluster } from '../sandbox/cluster.ts';
 import { HUB_CRDS } from '../sandbox/hub-crds.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { freePort } from '../sandbox/server-process.ts';
-import { withUpstreamCrds } from '../sandbox/upstream.ts';
 import { putDeployable } from '../starters/operations/deployables.ts';
-import { forEach, MEASURED_USER, prepareFleetwright, startSubject, untilCount } from './measure.ts';
-import type { Benchmark, Figures, Subject } from './measure.ts';
+import { profiled } from './cpu.ts';
+import { addHub, forEach, MEASURED_USER, numbered, prepareFleetwright, startSubject, untilCount } from './measure.ts';
+import type { Benchmark, BenchOptions, Figures, Subject } from './measure.ts';
 
 const HOME = 'bench';
 const DECISION_SIZE = 100;
@@ -37,37 +36,34 @@ interface Contestant {
 
 type Contender = (sandbox: Sandbox, hub: SandboxCluster, names: string[]) => Promise<Contestant>;
 
-const payload = (version: string): KubeObject => ({
-  ...ConfigMap.named('settings', 'default'),
-  data: { version, padding: 'x'.repeat(2000) },
-});
-
-/** Works per second, from `start` until every cluster has a work with this version. */
-async function rate(
+/** From `start` until every cluster has a work with this version. */
+async function delivery(
   client: KubeClient,
   names: string[],
   version: string,
   start: () => Promise<unknown>,
-): Promise<number> {
+): ReturnType<typeof profiled> {
   const hasVersion = ({ spec }: ManifestWork): boolean =>
     (spec?.workload?.manifests?.[0] as ConfigMap).data?.version === version;
   const arrived = untilCount(client, ManifestWork, names.length, hasVersion);
   await sleep(SETTLE_MS);
-  const startedAt = performance.now();
-  await Promise.all([start(), arrived]);
-  return names.length / ((performance.now() - startedAt) / 1000);
+  return profiled(version, () => Promise.all([start(), arrived]));
 }
 
-async function measure(sandbox: Sandbox, count: number, contender: Contender): Promise<Figures> {
+async function measure(sandbox: Sandbox, options: BenchOptions, contender: Contender): Promise<Figures> {
+  const { clusters: count = 1000, payloadKb } = options;
+  const payload = (version: string): KubeObject => ({
+    ...ConfigMap.named('settings', 'default'),
+    data: { version, padding: 'x'.repeat(1000 * payloadKb) },
+  });
   const minimal = [
     ...HUB_CRDS,
     DEPLOYABLE_CRD,
     ...[Placement, PlacementDecision, ReplicaSet].map((kind) => minimalCrd(kind)),
   ];
-  const crds = process.env.FLEETWRIGHT_UPSTREAM ? await withUpstreamCrds(minimal) : minimal;
-  const hub = await sandbox.addCluster('hub', { crds, controllers: false, auditedUsers: [MEASURED_USER] });
+  const hub = await addHub(sandbox, minimal);
   const { client } = hub;
-  const names = Array.from({ length: count }, (_, index) => `cluster-${index}`);
+  const names = numbered('cluster', count);
   await forEach([HOME, ...names], (name) => client.create(Namespace.named(name)));
   await forEach(names, async (name) => {
     const cluster = await client.create({ ...ManagedCluster.named(name), spec: { hubAcceptsClient: true } });
@@ -81,28 +77,31 @@ async function measure(sandbox: Sandbox, count: number, contender: Contender): P
     ...ManifestWork.named('bare', name),
     spec: { workload: { manifests: [payload(version)] } },
   });
-  const bareCreates = await rate(client, names, 'a', () => forEach(names, (name) => writer.create(bare(name, 'a'))));
-  const bareApplies = await rate(client, names, 'b', () =>
-    forEach(names, (name) => writer.serverSideApply(bare(name, 'b'))),
+  const bareCreates = await delivery(client, names, 'bare creates', () =>
+    forEach(names, (name) => writer.create(bare(name, 'bare creates'))),
   );
-  await new PQueue({ concurrency: 32 }).addAll(
-    (await client.list(ManifestWork)).map((work) => () => client.delete(work)),
+  const bareApplies = await delivery(client, names, 'bare applies', () =>
+    forEach(names, (name) => writer.serverSideApply(bare(name, 'bare applies'))),
   );
+  await forEach(await client.list(ManifestWork), (work) => client.delete(work));
 
   const { subject, publish } = await contender(sandbox, hub, names);
-  const timed = (version: string): Promise<number> =>
-    Promise.race([rate(client, names, version, () => publish(payload(version))), subject.crashed]);
+  const timed = (version: string): ReturnType<typeof profiled> =>
+    Promise.race([delivery(client, names, version, () => publish(payload(version))), subject.crashed]);
   const before = (await auditedRequests(hub)).length;
-  const created = await timed('1');
-  const updated = await timed('2');
+  const created = await timed('first delivery');
+  const updated = await timed('update');
   return {
-    'first delivery, works per second': created,
-    'bare creates per second': bareCreates,
-    'update, works per second': updated,
-    'bare applies per second': bareApplies,
-    'update, % of bare applies': (100 * updated) / bareApplies,
+    'first delivery, works per second': count / created.seconds,
+    'bare creates per second': count / bareCreates.seconds,
+    'update, works per second': count / updated.seconds,
+    'bare applies per second': count / bareApplies.seconds,
+    'update, % of bare applies': (100 * bareApplies.seconds) / updated.seconds,
     'requests per cluster, both': ((await auditedRequests(hub)).length - before) / count,
-    'peak memory, MB': subject.usage().peakMb,
+    'peak memory, MB': subject.memory().peakMb,
+    ...bareCreates.cpu,
+    ...created.cpu,
+    ...updated.cpu,
   };
 }
 
@@ -124,7 +123,7 @@ const fleetwright: Contender = async (sandbox, hub) => {
 
 async function decide(client: KubeClient, names: string[]): Promise<void> {
   const status = { subresource: 'status' };
-  const groups = Array.from({ length: Math.ceil(names.length / DECISION_SIZE) }, (_, index) => `all-${index}`);
+  const groups = numbered('all', Math.ceil(names.length / DECISION_SIZE));
   const group = 'cluster.open-cluster-management.io/decision-group';
   const labels = { [PLACEMENT_LABEL]: 'all', [`${group}-index`]: '0', [`${group}-name`]: '' };
   for (const [index, name] of groups.entries()) {
@@ -171,7 +170,7 @@ const tunedController =
     return { subject, publish };
   };
 
-export const deployablesBenchmark: Benchmark = ({ clusters = 1000, peer }) => ({
-  Fleetwright: (sandbox) => measure(sandbox, clusters, fleetwright),
-  ...(peer && { 'Go controller, tuned': (sandbox) => measure(sandbox, clusters, tunedController(peer)) }),
+export const deployablesBenchmark: Benchmark = ({ peer, ...options }) => ({
+  Fleetwright: (sandbox) => measure(sandbox, options, fleetwright),
+  ...(peer && { 'Go controller, tuned': (sandbox) => measure(sandbox, options, tunedController(peer)) }),
 });

@@ -1,29 +1,28 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { HUB_CONDITION, PIN_ANNOTATION, RELEASE_CATALOG } from '../activities/hub-install/names.ts';
 import { renderOperatorWork } from '../activities/hub-install/render.ts';
 import { ManagedCluster, ManifestWork } from '../activities/shared/ocm.ts';
 import { renderPullSecret } from '../activities/shared/pull-secret.ts';
-import { PAUSED_ANNOTATION } from '../activities/shared/requests.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { conditionOf, setConditions } from '../kube/conditions.ts';
 import { Namespace } from '../kube/kinds.ts';
-import { toBase64, type ObjectMeta, type StringMap } from '../kube/objects.ts';
-import { auditedRequests, type AuditedRequest } from '../sandbox/audit.ts';
+import { toBase64, type ObjectMeta } from '../kube/objects.ts';
+import { auditedRequests } from '../sandbox/audit.ts';
 import type { SandboxCluster } from '../sandbox/cluster.ts';
 import { HUB_CRDS } from '../sandbox/hub-crds.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
-import { withUpstreamCrds } from '../sandbox/upstream.ts';
+import { profiled } from './cpu.ts';
+import { EMPTY_PASSES, type Rounds } from './empty-passes.ts';
 import {
+  addHub,
   forEach,
+  numbered,
   secondsFor,
-  MEASURED_USER,
   prepareFleetwright,
   untilCount,
   type Benchmark,
   type Figures,
 } from './measure.ts';
 
-const AUDIT_POLL_MS = 100;
 const PIN = { channel: 'release-2.14', source: RELEASE_CATALOG };
 const SELECTED = { vendor: 'OpenShift', role: 'hub' };
 
@@ -34,34 +33,30 @@ const pullSecret = (version: number): { name: string; credentials: string } => (
 const sourceSecret = (version: number): ReturnType<typeof renderPullSecret> =>
   renderPullSecret(pullSecret(version).name, 'fleetwright', pullSecret(version).credentials);
 
-async function addHub(sandbox: Sandbox): Promise<SandboxCluster> {
-  const crds = process.env.FLEETWRIGHT_UPSTREAM ? await withUpstreamCrds(HUB_CRDS) : HUB_CRDS;
-  const hub = await sandbox.addCluster('hub', { crds, controllers: false, auditedUsers: [MEASURED_USER] });
+async function hubWithSecret(sandbox: Sandbox): Promise<SandboxCluster> {
+  const hub = await addHub(sandbox, HUB_CRDS);
   await hub.client.create(Namespace.named('fleetwright'));
   await hub.client.create(sourceSecret(1));
   return hub;
 }
 
 function addClusters(hub: KubeClient, count: number, metadata?: Partial<ObjectMeta>): Promise<ManagedCluster[]> {
-  return forEach([...Array(count).keys()], async (index) => {
-    await hub.create(Namespace.named(`cluster-${index}`));
+  return forEach(numbered('cluster', count), async (name) => {
+    await hub.create(Namespace.named(name));
     return hub.create({
-      ...ManagedCluster.named(`cluster-${index}`, undefined, metadata),
+      ...ManagedCluster.named(name, undefined, metadata),
       spec: { hubAcceptsClient: true },
     });
   });
 }
 
-/** Resolves once `total` clusters have been through a round. */
-type Round = (hub: SandboxCluster, total: number) => Promise<void>;
-
 /** Times two rounds: after the clusters are labelled, and after the pull secret is replaced. */
 async function measure(
   sandbox: Sandbox,
   count: number,
-  { placed, changed, annotations }: { placed: Round; changed: Round; annotations?: StringMap },
+  { placed, changed, annotations }: Rounds,
 ): Promise<Figures> {
-  const hub = await addHub(sandbox);
+  const hub = await hubWithSecret(sandbox);
   const { client } = hub;
   const clusters = await addClusters(client, count + 1, { annotations });
   const hubInstall = {
@@ -72,24 +67,24 @@ async function measure(
   const subject = await (await prepareFleetwright(sandbox, hub, { hubInstall }))();
   const select = (some: ManagedCluster[]): Promise<unknown> =>
     forEach(some, (cluster) => client.patch(cluster, { metadata: { labels: SELECTED } }));
-  const timed = (...tasks: Promise<unknown>[]): Promise<number> =>
-    secondsFor(() => Promise.race([Promise.all(tasks), subject.crashed]));
+  const timed = (name: string, ...tasks: Promise<unknown>[]): ReturnType<typeof profiled> =>
+    profiled(name, () => Promise.race([Promise.all(tasks), subject.crashed]));
   const requests = async (): Promise<number> => (await auditedRequests(hub)).length;
 
   // One cluster goes ahead, so that the clock starts after the process has.
-  await timed(placed(hub, 1), select(clusters.slice(0, 1)));
+  await timed('start', placed(hub, 1), select(clusters.slice(0, 1)));
   const atStart = await requests();
-  const placement = await timed(placed(hub, count + 1), select(clusters.slice(1)));
+  const placement = await timed('placement', placed(hub, count + 1), select(clusters.slice(1)));
   const afterPlacement = await requests();
-  const change = await timed(changed(hub, count + 1), client.replace(sourceSecret(2)));
-  const { peakMb, cpuSeconds } = subject.usage();
+  const change = await timed('change', changed(hub, count + 1), client.replace(sourceSecret(2)));
   return {
-    'first placement, seconds': placement,
-    'fleet-wide change, seconds': change,
+    'first placement, seconds': placement.seconds,
+    'fleet-wide change, seconds': change.seconds,
     'requests per cluster, placement': (afterPlacement - atStart) / count,
     'requests per cluster, change': ((await requests()) - afterPlacement) / count,
-    'peak memory, MB': peakMb,
-    'own CPU, seconds': cpuSeconds,
+    'peak memory, MB': subject.memory().peakMb,
+    ...placement.cpu,
+    ...change.cpu,
   };
 }
 
@@ -101,22 +96,9 @@ const fleetwright = (sandbox: Sandbox, count: number): Promise<Figures> =>
       untilCount(client, ManifestWork, total, ({ metadata }) => metadata.generation === 2, { metadataOnly: true }),
   });
 
-/** A paused cluster's pass is one read, which only the audit log shows. */
-function emptyPasses(sandbox: Sandbox, count: number): Promise<Figures> {
-  const afterPasses =
-    (passes: number): Round =>
-    async (hub, total) => {
-      const isPass = ({ verb, objectRef }: AuditedRequest): boolean =>
-        verb === 'get' && objectRef?.resource === ManagedCluster.plural;
-      while ((await auditedRequests(hub)).filter(isPass).length < passes * total) await sleep(AUDIT_POLL_MS);
-    };
-  const annotations = { [PAUSED_ANNOTATION]: 'true' };
-  return measure(sandbox, count, { placed: afterPasses(1), changed: afterPasses(2), annotations });
-}
-
 /** The same writes, with no reads and no Temporal. The labelling is counted with the empty passes. */
 async function bareWrites(sandbox: Sandbox, count: number): Promise<Figures> {
-  const { client } = await addHub(sandbox);
+  const { client } = await hubWithSecret(sandbox);
   const clusters = await addClusters(client, count);
   const workOf = (cluster: ManagedCluster, version: number): ManifestWork =>
     renderOperatorWork(cluster, {
@@ -141,6 +123,6 @@ async function bareWrites(sandbox: Sandbox, count: number): Promise<Figures> {
 
 export const hubInstallBenchmark: Benchmark = ({ clusters = 500 }) => ({
   Fleetwright: (sandbox) => fleetwright(sandbox, clusters),
-  'Empty passes': (sandbox) => emptyPasses(sandbox, clusters),
+  'Empty passes': (sandbox) => measure(sandbox, clusters, EMPTY_PASSES),
   'Bare writes': (sandbox) => bareWrites(sandbox, clusters),
 });

@@ -1,4 +1,3 @@
-import PQueue from 'p-queue';
 import { ROOT_CA_CONFIG_MAP } from '../activities/import/names.ts';
 import { APPLIED_MESSAGE, IMPORT_CONDITION } from '../activities/import/progress.ts';
 import { ManagedCluster } from '../activities/shared/ocm.ts';
@@ -10,12 +9,14 @@ import { KlusterletConfig } from '../activities/import/kinds.ts';
 import { auditedRequests } from '../sandbox/audit.ts';
 import type { SandboxCluster } from '../sandbox/cluster.ts';
 import { startDryRunProxy } from '../sandbox/dry-run-proxy.ts';
-import { addHiveCluster } from '../sandbox/hive.ts';
+import { addHiveCluster, type HiveCluster } from '../sandbox/hive.ts';
 import { HUB_CRDS } from '../sandbox/hub-crds.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
-import { withUpstreamCrds } from '../sandbox/upstream.ts';
+import { profiled } from './cpu.ts';
 import {
-  MEASURED_USER,
+  addHub,
+  forEach,
+  numbered,
   prepareFleetwright,
   startSubject,
   untilCount,
@@ -27,42 +28,40 @@ import {
 
 type Contender = (sandbox: Sandbox, hub: SandboxCluster) => Promise<() => Promise<Subject>>;
 
+/** With the CA that a controller manager would publish in its namespace. */
+export async function addInstalledCluster({ client, authority }: SandboxCluster, cluster: HiveCluster): Promise<void> {
+  await addHiveCluster(client, cluster, [
+    { ...ConfigMap.named(ROOT_CA_CONFIG_MAP, cluster.name), data: { 'ca.crt': authority.cert } },
+  ]);
+}
+
+export const isApplied = (cluster: ManagedCluster): boolean =>
+  conditionOf(cluster, IMPORT_CONDITION)?.message === APPLIED_MESSAGE;
+
 /** From the start of the process until every installed Hive cluster reports that its manifests are applied. */
 async function measure(
   sandbox: Sandbox,
   { clusters = 200, latencyMs }: BenchOptions,
   contender: Contender,
 ): Promise<Figures> {
-  const minimal = [...HUB_CRDS, minimalCrd(KlusterletConfig)];
-  const crds = process.env.FLEETWRIGHT_UPSTREAM ? await withUpstreamCrds(minimal) : minimal;
   const [hub, spoke] = await Promise.all([
-    sandbox.addCluster('hub', { crds, controllers: false, auditedUsers: [MEASURED_USER] }),
+    addHub(sandbox, [...HUB_CRDS, minimalCrd(KlusterletConfig)]),
     sandbox.addCluster('spoke', { controllers: false }),
   ]);
   const proxy = await startDryRunProxy(spoke, latencyMs);
   sandbox.own(proxy.stop);
   const kubeconfig = renderKubeconfig(proxy.endpoint);
-  await new PQueue({ concurrency: 16 }).addAll(
-    Array.from({ length: clusters }, (_, index) => async () => {
-      const name = `cluster-${index}`;
-      await addHiveCluster(hub.client, { name, kubeconfig });
-      await hub.client.create({ ...ConfigMap.named(ROOT_CA_CONFIG_MAP, name), data: { 'ca.crt': hub.authority.cert } });
-    }),
-  );
+  await forEach(numbered('cluster', clusters), (name) => addInstalledCluster(hub, { name, kubeconfig }));
   const start = await contender(sandbox, hub);
 
-  const applied = untilCount(
-    hub.client,
-    ManagedCluster,
-    clusters,
-    (cluster) => conditionOf(cluster, IMPORT_CONDITION)?.message === APPLIED_MESSAGE,
-  );
-  const startedAt = performance.now();
-  const subject = await start();
-  await Promise.race([applied, subject.crashed]);
-  const seconds = (performance.now() - startedAt) / 1000;
+  const applied = untilCount(hub.client, ManagedCluster, clusters, isApplied);
+  let peakMb = 0;
+  const { seconds, cpu } = await profiled('import', async () => {
+    const subject = await start();
+    await Promise.race([applied, subject.crashed]);
+    ({ peakMb } = subject.memory());
+  });
 
-  const { peakMb, cpuSeconds } = subject.usage();
   const onClusters = proxy.requests.length / clusters;
   const onHub = (await auditedRequests(hub)).length / clusters;
   return {
@@ -70,7 +69,7 @@ async function measure(
     'requests per cluster': onHub + onClusters,
     'of them to the hub': onHub,
     'peak memory, MB': peakMb,
-    'own CPU, seconds': cpuSeconds,
+    ...cpu,
   };
 }
 

@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -11,7 +10,8 @@ import type { KubeObject } from '../kube/objects.ts';
 import { objectKey, Watch } from '../kube/watch.ts';
 import type { SandboxCluster } from '../sandbox/cluster.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
-import { startServer } from '../sandbox/server-process.ts';
+import { freePort, LOOPBACK, startServer } from '../sandbox/server-process.ts';
+import { withUpstreamCrds } from '../sandbox/upstream.ts';
 
 /** The user that the program under measurement runs as, and whose requests the hub's audit log counts. */
 export const MEASURED_USER = 'measured';
@@ -24,6 +24,9 @@ export interface BenchOptions {
   /** How many clusters, if not the benchmark's own default. */
   clusters?: number;
   latencyMs: number;
+  payloadKb: number;
+  idleMinutes: number;
+  churnMinutes: number;
   /** The path of a Go controller's binary. */
   peer?: string;
 }
@@ -32,8 +35,11 @@ export interface BenchOptions {
 export type Benchmark = (options: BenchOptions) => Record<string, (sandbox: Sandbox) => Promise<Figures>>;
 
 /** 32 at a time. */
-export const forEach = <T, R>(items: T[], act: (item: T) => Promise<R>): Promise<R[]> =>
-  new PQueue({ concurrency: 32 }).addAll(items.map((item) => () => act(item)));
+export const forEach = <T, R>(items: T[], act: (item: T, index: number) => Promise<R>): Promise<R[]> =>
+  new PQueue({ concurrency: 32 }).addAll(items.map((item, index) => () => act(item, index)));
+
+export const numbered = (prefix: string, count: number): string[] =>
+  Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
 
 export async function secondsFor(action: () => Promise<unknown>): Promise<number> {
   const startedAt = performance.now();
@@ -41,39 +47,45 @@ export async function secondsFor(action: () => Promise<unknown>): Promise<number
   return (performance.now() - startedAt) / 1000;
 }
 
+/** A hub that logs the measured user's requests. It has the real CRDs if FLEETWRIGHT_UPSTREAM is set. */
+export async function addHub(sandbox: Sandbox, minimalCrds: KubeObject[]): Promise<SandboxCluster> {
+  const crds = process.env.FLEETWRIGHT_UPSTREAM ? await withUpstreamCrds(minimalCrds) : minimalCrds;
+  return sandbox.addCluster('hub', { crds, controllers: false, auditedUsers: [MEASURED_USER] });
+}
+
 export interface Subject {
   /** Rejects if the program ends. */
   crashed: Promise<never>;
-  /** Peak resident memory and CPU time so far. Linux only. */
-  usage: () => { peakMb: number; cpuSeconds: number };
+  kill: () => Promise<void>;
+  /** What it was started with. */
+  env: NodeJS.ProcessEnv;
+  /** Resident memory. Linux only. */
+  memory: () => { nowMb: number; peakMb: number };
 }
 
 export async function startSubject(
   sandbox: Sandbox,
   hub: SandboxCluster,
   command: string[],
-  env: NodeJS.ProcessEnv,
+  settings: NodeJS.ProcessEnv,
 ): Promise<Subject> {
   const kubeconfig = join(sandbox.directory, 'measured.kubeconfig');
   const pidFile = join(sandbox.directory, 'measured.pid');
   await writeFile(kubeconfig, renderKubeconfig(await hub.endpointFor(MEASURED_USER, ['system:masters'])));
-  const { stop, crashed } = await startServer({
+  const env = { KUBECONFIG: kubeconfig, ...settings };
+  const { kill, crashed } = await startServer({
     binary: '/bin/sh',
     args: ['-c', 'echo $$ >"$0"; exec "$@"', pidFile, ...command],
-    env: { KUBECONFIG: kubeconfig, ...env },
+    env,
     logFile: join(sandbox.directory, 'measured.log'),
   });
-  sandbox.own(stop);
-  const usage = (): { peakMb: number; cpuSeconds: number } => {
-    const read = (file: string): string =>
-      readFileSync(`/proc/${readFileSync(pidFile, 'utf8').trim()}/${file}`, 'utf8');
-    const [user = 0, system = 0] = read('stat').split(') ')[1]?.split(' ').slice(11, 13).map(Number) ?? [];
-    return {
-      peakMb: Number(/VmHWM:\s+(\d+)/.exec(read('status'))?.[1]) / 1024,
-      cpuSeconds: (user + system) / Number(execFileSync('getconf', ['CLK_TCK'])),
-    };
+  sandbox.own(kill);
+  const memory: Subject['memory'] = () => {
+    const status = readFileSync(`/proc/${readFileSync(pidFile, 'utf8').trim()}/status`, 'utf8');
+    const megabytes = (field: string): number => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) / 1024;
+    return { nowMb: megabytes('VmRSS'), peakMb: megabytes('VmHWM') };
   };
-  return { crashed, usage };
+  return { crashed, kill, env, memory };
 }
 
 /** Starts Temporal, and returns what starts `fleetwright run` on it with default settings. */
@@ -81,12 +93,16 @@ export async function prepareFleetwright(
   sandbox: Sandbox,
   hub: SandboxCluster,
   config: object,
-): Promise<() => Promise<Subject>> {
+): Promise<() => Promise<Subject & { apiUrl: string }>> {
   const { address } = await sandbox.addTemporal();
   const file = join(sandbox.directory, 'fleetwright.yaml');
-  await writeFile(file, JSON.stringify({ api: { listen: '127.0.0.1:0' }, ...config }));
-  return () =>
-    startSubject(sandbox, hub, [process.execPath, CLI_PATH, 'run', '--config', file], { TEMPORAL_ADDRESS: address });
+  const listen = `${LOOPBACK}:${await freePort()}`;
+  await writeFile(file, JSON.stringify({ api: { listen }, ...config }));
+  const command = [process.execPath, CLI_PATH, 'run', '--config', file];
+  return async () => ({
+    ...(await startSubject(sandbox, hub, command, { TEMPORAL_ADDRESS: address })),
+    apiUrl: `http://${listen}`,
+  });
 }
 
 /** Resolves once `count` objects have each been seen to satisfy `isDone`. */

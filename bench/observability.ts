@@ -1,4 +1,5 @@
-import { MultiClusterObservability } from '../activities/observability/kinds.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ClusterManagementAddOn, MultiClusterObservability } from '../activities/observability/kinds.ts';
 import { objectsOf, readFootprint } from '../activities/observability/footprint.ts';
 import { ALLOWLIST, HUB_NAMESPACE } from '../activities/observability/names.ts';
 import { OWNED_SELECTOR } from '../activities/observability/ownership.ts';
@@ -7,18 +8,20 @@ import type { KubeClient } from '../kube/client.ts';
 import { ConfigMap, Namespace } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { auditedRequests } from '../sandbox/audit.ts';
+import type { SandboxCluster } from '../sandbox/cluster.ts';
 import { HUB_CRDS } from '../sandbox/hub-crds.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { OBSERVABILITY_CRDS, SAMPLE_SETTINGS, supplyObservabilityInputs } from '../sandbox/stand-ins/observability.ts';
-import { withUpstreamCrds } from '../sandbox/upstream.ts';
+import { profiled } from './cpu.ts';
+import { EMPTY_PASSES, type Rounds } from './empty-passes.ts';
 import {
+  addHub,
   forEach,
+  numbered,
   secondsFor,
-  MEASURED_USER,
   prepareFleetwright,
   untilCount,
   type Benchmark,
-  type BenchOptions,
   type Figures,
 } from './measure.ts';
 
@@ -26,21 +29,20 @@ import {
 const METRIC_NAMES = Array.from({ length: 400 }, (_, index) => `component_${index}_request_duration_seconds_total`);
 const WORKS = { labelSelector: OWNED_SELECTOR, metadataOnly: true };
 
-const addCluster = (hub: KubeClient, name: string): Promise<ManagedCluster> =>
-  hub.create({
-    ...ManagedCluster.named(name, undefined, { labels: { vendor: 'Other' } }),
-    spec: { hubAcceptsClient: true },
-  });
+const SETTLE_MS = 1000;
+const MODEL = 'model-cluster';
 
-/** The writes that Fleetwright made for `model`, made again for other clusters with no reads and no Temporal. */
-async function bareWrites(
-  hub: KubeClient,
-  model: string,
-  names: string[],
-): Promise<[placement: number, change: number]> {
-  const templates = objectsOf(await readFootprint(hub, model)).map(
+const atGeneration =
+  (generation: number): Rounds['placed'] =>
+  ({ client }, total) =>
+    untilCount(client, ManifestWork, total, ({ metadata }) => metadata.generation === generation, WORKS);
+const WORKS_WRITTEN: Rounds = { placed: atGeneration(1), changed: atGeneration(2) };
+
+/** The writes that Fleetwright made for one cluster, made again for others with no reads and no Temporal. */
+async function bareWrites(hub: KubeClient, names: string[]): Promise<Figures> {
+  await forEach(names, (name) => hub.create(Namespace.named(name)));
+  const templates = objectsOf(await readFootprint(hub, MODEL)).map(
     ({ metadata: { name, namespace, annotations }, ...fields }) =>
-      // Another owner, so that the running Fleetwright does not react.
       JSON.stringify({
         ...fields,
         metadata: { name: `bare-${name}`, namespace, annotations, labels: { owner: 'bare' } },
@@ -49,9 +51,8 @@ async function bareWrites(
   const works: KubeObject[] = [];
   const placement = await secondsFor(() =>
     forEach(names, async (name) => {
-      await hub.create({ ...ManagedCluster.named(name), spec: { hubAcceptsClient: true } });
       for (const template of templates) {
-        const { status, ...object } = JSON.parse(template.replaceAll(model, name)) as KubeObject;
+        const { status, ...object } = JSON.parse(template.replaceAll(MODEL, name)) as KubeObject;
         const created = await hub.create(object);
         if (object.kind === ManagedClusterAddOn.kind) await hub.patch(created, { status }, { subresource: 'status' });
         if (object.kind === ManifestWork.kind) works.push(created);
@@ -65,60 +66,59 @@ async function bareWrites(
       ),
     ),
   );
-  return [placement, change];
+  return { 'the same placement bare, seconds': placement, 'the same change bare, seconds': change };
 }
 
-/** From creating the clusters until each has its work; then from a changed setting until each work has it. */
-async function measure(sandbox: Sandbox, { clusters: count = 500 }: BenchOptions): Promise<Figures> {
-  const minimal = [...HUB_CRDS, ...OBSERVABILITY_CRDS];
-  const crds = process.env.FLEETWRIGHT_UPSTREAM ? await withUpstreamCrds(minimal) : minimal;
-  const hub = await sandbox.addCluster('hub', { crds, controllers: false, auditedUsers: [MEASURED_USER] });
-  const { client } = hub;
+export async function supplyInputs({ client }: SandboxCluster): Promise<void> {
   await supplyObservabilityInputs(client);
   await client.patch(ConfigMap.named(ALLOWLIST, HUB_NAMESPACE), {
     data: { 'metrics_list.yaml': JSON.stringify({ names: METRIC_NAMES }) },
   });
-  const namesOf = (prefix: string): string[] => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
-  const model = 'model-cluster';
-  await forEach([model, ...namesOf('cluster'), ...namesOf('bare')], (name) => client.create(Namespace.named(name)));
+}
+
+/** Times two rounds: after the clusters are created, and after a setting is changed. */
+async function measure(sandbox: Sandbox, count: number, { placed, changed, annotations }: Rounds): Promise<Figures> {
+  const hub = await addHub(sandbox, [...HUB_CRDS, ...OBSERVABILITY_CRDS]);
+  const { client } = hub;
+  await supplyInputs(hub);
+  const names = numbered('cluster', count);
+  await forEach([MODEL, ...names], (name) => client.create(Namespace.named(name)));
+  const addCluster = (name: string): Promise<ManagedCluster> =>
+    client.create({
+      ...ManagedCluster.named(name, undefined, { labels: { vendor: 'Other' }, annotations }),
+      spec: { hubAcceptsClient: true },
+    });
 
   const config = { observability: {}, clusterSelector: { matchLabels: { vendor: 'Other' } } };
   const subject = await (await prepareFleetwright(sandbox, hub, config))();
-  const until = (total: number, generation: number, action: () => Promise<unknown>): Promise<number> =>
-    secondsFor(() => {
-      const reached = untilCount(
-        client,
-        ManifestWork,
-        total,
-        ({ metadata }) => metadata.generation === generation,
-        WORKS,
-      );
-      return Promise.race([Promise.all([reached, action()]), subject.crashed]);
-    });
+  const timed = (name: string, ...tasks: Promise<unknown>[]): ReturnType<typeof profiled> =>
+    profiled(name, () => Promise.race([Promise.all(tasks), subject.crashed]));
   const requests = async (): Promise<number> => (await auditedRequests(hub)).length;
 
-  await until(1, 1, () => addCluster(client, model)); // So that the clock starts after the process has.
+  // One cluster goes ahead, so that the clock starts after the process has published its inputs.
+  await timed('start', untilCount(client, ClusterManagementAddOn, 1, () => true));
+  await sleep(SETTLE_MS);
+  await timed('start', placed(hub, 1), addCluster(MODEL));
   const atStart = await requests();
-  const placement = await until(count + 1, 1, () => forEach(namesOf('cluster'), (name) => addCluster(client, name)));
+  const placement = await timed('placement', placed(hub, count + 1), forEach(names, addCluster));
   const afterPlacement = await requests();
-  const change = await until(count + 1, 2, () =>
-    client.patch(MultiClusterObservability.named(SAMPLE_SETTINGS.metadata.name), {
-      spec: { observabilityAddonSpec: { interval: 30 } },
-    }),
-  );
-  const afterChange = await requests();
-  const { peakMb, cpuSeconds } = subject.usage();
-  const [barePlacement, bareChange] = await bareWrites(client, model, namesOf('bare'));
-  return {
-    'first placement, seconds': placement,
-    'the same writes bare, seconds': barePlacement,
-    'fleet-wide change, seconds': change,
-    'the same updates bare, seconds': bareChange,
+  const settings = MultiClusterObservability.named(SAMPLE_SETTINGS.metadata.name);
+  const spec = { observabilityAddonSpec: { interval: 30 } };
+  const change = await timed('change', changed(hub, count + 1), client.patch(settings, { spec }));
+  const figures = {
+    'first placement, seconds': placement.seconds,
+    'fleet-wide change, seconds': change.seconds,
     'requests per cluster, placement': (afterPlacement - atStart) / count,
-    'requests per cluster, change': (afterChange - afterPlacement) / count,
-    'peak memory, MB': peakMb,
-    'own CPU, seconds': cpuSeconds,
+    'requests per cluster, change': ((await requests()) - afterPlacement) / count,
+    'peak memory, MB': subject.memory().peakMb,
+    ...placement.cpu,
+    ...change.cpu,
   };
+  await subject.kill();
+  return annotations ? figures : { ...figures, ...(await bareWrites(client, numbered('bare', count))) };
 }
 
-export const observabilityBenchmark: Benchmark = (options) => ({ Fleetwright: (sandbox) => measure(sandbox, options) });
+export const observabilityBenchmark: Benchmark = ({ clusters = 500 }) => ({
+  Fleetwright: (sandbox) => measure(sandbox, clusters, WORKS_WRITTEN),
+  'Empty passes': (sandbox) => measure(sandbox, clusters, EMPTY_PASSES),
+});

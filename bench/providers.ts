@@ -20,7 +20,8 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { standInForDeployments } from '../sandbox/stand-ins/deployments.ts';
 import { upstreamManifests } from '../sandbox/upstream.ts';
 import { storeTransport, transportOf } from '../starters/operations/load-release.ts';
-import { MEASURED_USER, prepareFleetwright, untilCount, type Benchmark, type Figures } from './measure.ts';
+import { profiled } from './cpu.ts';
+import { addHub, MEASURED_USER, prepareFleetwright, untilCount, type Benchmark, type Figures } from './measure.ts';
 
 const RELEASE_FILE = 'infrastructure-aws-v2.9.2.zstd.configmap.yaml';
 const AWS: Provider = { type: 'infrastructure', name: 'aws' };
@@ -55,7 +56,7 @@ async function editionOf(name: string): Promise<Edition> {
 
 /** Each time runs until every object is written. Fleetwright's starts at the write of the ConfigMap. */
 async function measure(sandbox: Sandbox, contender: Contender): Promise<Figures> {
-  const hub = await sandbox.addCluster('hub', { controllers: false, auditedUsers: [MEASURED_USER] });
+  const hub = await addHub(sandbox, []);
   await hub.client.create(Namespace.named(DEFAULT_NAMESPACE));
   const standIn = new AbortController();
   sandbox.own(() => standIn.abort());
@@ -67,9 +68,8 @@ async function measure(sandbox: Sandbox, contender: Contender): Promise<Figures>
     const run = await prepare(await editionOf(name));
     await sleep(SETTLE_MS);
     const before = (await auditedRequests(hub)).length;
-    const startedAt = performance.now();
-    await run();
-    figures[`${name}, seconds`] = (performance.now() - startedAt) / 1000;
+    const { seconds, cpu } = await profiled(name, run);
+    Object.assign(figures, { [`${name}, seconds`]: seconds }, cpu);
     figures[`${name}, requests`] = (await auditedRequests(hub)).length - before;
   }
   return figures;

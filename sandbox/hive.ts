@@ -2,7 +2,7 @@ import { ClusterDeployment } from '../activities/import/kinds.ts';
 import { ManagedCluster } from '../activities/shared/ocm.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Namespace, Secret } from '../kube/kinds.ts';
-import { toBase64, type StringMap } from '../kube/objects.ts';
+import { toBase64, type KubeObject, type StringMap } from '../kube/objects.ts';
 
 export interface HiveCluster {
   name: string;
@@ -17,9 +17,11 @@ export interface HiveCluster {
 export async function addHiveCluster(
   hub: KubeClient,
   { name, kubeconfig, labels, annotations, spec }: HiveCluster,
+  alsoInNamespace: KubeObject[] = [],
 ): Promise<void> {
   const secretName = `${name}-admin-kubeconfig`;
   await hub.create(Namespace.named(name));
+  for (const object of alsoInNamespace) await hub.create(object);
   await hub.create({ ...Secret.named(secretName, name), data: { kubeconfig: toBase64(kubeconfig) } });
   await hub.create({
     ...ClusterDeployment.named(name, name),
