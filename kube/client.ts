@@ -10,6 +10,8 @@ export interface ListOptions {
   labelSelector?: string;
   fieldSelector?: string;
   metadataOnly?: boolean;
+  /** Takes the API server's cached copy, which costs it far less. Never for a decision to write or delete. */
+  mayBeStale?: boolean;
 }
 
 export interface WriteOptions {
@@ -73,7 +75,7 @@ export class KubeClient {
   /** Hands over one page at a time, and returns the version to watch from. */
   async listPages<T extends KubeObject>(
     type: Kind<T> | TypeName,
-    { namespace, labelSelector, fieldSelector, metadataOnly }: ListOptions,
+    { namespace, labelSelector, fieldSelector, metadataOnly, mayBeStale }: ListOptions,
     onPage: (items: T[]) => void,
   ): Promise<string> {
     const path = await this.collectionPath(type, namespace);
@@ -83,7 +85,7 @@ export class KubeClient {
         method: 'GET',
         path,
         action: `list ${kind} objects${namespace ? ` in ${namespace}` : ''}`,
-        query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: token },
+        query: { labelSelector, fieldSelector, ...(mayBeStale ? { resourceVersion: 0 } : { limit: PAGE_SIZE, continue: token }) },
         headers: metadataOnly ? metadataAccept('PartialObjectMetadataList') : undefined,
       });
       // Items of built-in kinds come without their type.
@@ -189,7 +191,12 @@ export class KubeClient {
     const result = this.request<T>({
       ...request,
       action: `${request.action} ${describeObject(target)}`,
-      query: { ...request.query, fieldManager: FIELD_MANAGER, dryRun: dryRun ? 'All' : undefined },
+      query: {
+        ...request.query,
+        fieldManager: FIELD_MANAGER,
+        fieldValidation: 'Ignore', // By default the server parses the body again, only to send warnings.
+        dryRun: dryRun ? 'All' : undefined,
+      },
     });
     const isExact = request.method === 'POST' || target.metadata.resourceVersion !== undefined;
     if (isExact && !dryRun) this.traits.writeLog?.record(target, result);

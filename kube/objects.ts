@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 export type StringMap = Record<string, string>;
 
@@ -67,14 +67,17 @@ export function isDnsLabel(name: string): boolean {
   return /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name);
 }
 
+function withSortedKeys(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withSortedKeys);
+  if (!isRecord(value)) return value;
+  const sorted: Record<string, unknown> = {};
+  for (const key of Object.keys(value).sort()) sorted[key === '__proto__' ? `${key}\0` : key] = withSortedKeys(value[key]);
+  return sorted;
+}
+
 /** A digest of a JSON value that ignores key order. */
 export function hashOf(value: unknown): string {
-  const sorted = (_key: string, item: unknown): unknown =>
-    isRecord(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item;
-  return createHash('sha256')
-    .update(JSON.stringify([value], sorted))
-    .digest('hex')
-    .slice(0, 32);
+  return hash('sha256', JSON.stringify([withSortedKeys(value)])).slice(0, 32);
 }
 
 /** Whether `live` has every value that `wanted` sets. Maps may hold more, as defaulting makes them; lists may not. */

@@ -1,72 +1,79 @@
-import { Composer, CST, LineCounter, Parser, type ScalarTag, type Tags } from 'yaml';
-import { isRecord, type KubeObject } from './objects.ts';
+import {
+  boolYaml11Tag,
+  defineScalarTag,
+  FAILSAFE_SCHEMA,
+  loadAll,
+  mergeTag,
+  NOT_RESOLVED,
+  nullYaml11Tag,
+  YAMLException,
+  type ScalarTagDefinition,
+} from 'js-yaml';
+import { fromBase64, isRecord, type KubeObject } from './objects.ts';
 import { Problem } from './problem.ts';
 
-export const MAX_YAML_BYTES = 32 * 1024 * 1024;
+export const MAX_YAML_BYTES = 32 * 2 ** 20;
 export const MAX_YAML_DEPTH = 200;
-const MAX_ALIAS_EXPANSIONS = 10_000;
+const MAX_ALIAS_GROWTH = 4 * 2 ** 20;
 
-const DECIMAL_FLOAT = /^[-+]?(?:\.[0-9][0-9_]*|[0-9][0-9_]*(?:\.[0-9_]*)?)(?:[eE][-+]?[0-9]+)?$/;
+const INTEGER = /^[-+]?(?:0x[\da-fA-F_]+|0o[0-7_]+|0b[01_]+|0[0-7_]*|[1-9][\d_]*)$/;
+const DECIMAL = /^[-+]?(?:\.\d[\d_]*|\d[\d_]*(?:\.[\d_]*)?)(?:[eE][-+]?\d+)?$/;
 
-/** Kubernetes reads YAML 1.1, but without dates and base-60 numbers, and a float needs a digit. */
-function kubernetesTags(tags: Tags): Tags {
-  const kept = tags.filter(
-    (tag) => typeof tag === 'string' || !(/:(timestamp|float)$/.test(tag.tag) || tag.format === 'TIME'),
-  );
-  const float: ScalarTag = {
-    tag: 'tag:yaml.org,2002:float',
-    default: true,
-    test: DECIMAL_FLOAT,
-    resolve: (text) => Number(text.replaceAll('_', '')),
-  };
-  const octal: ScalarTag = {
-    tag: 'tag:yaml.org,2002:int',
-    default: true,
-    test: /^0o[0-7]+$/,
-    resolve: (text) => Number(text),
-  };
-  return [...kept, octal, float];
-}
-
-const invalid = (source: string, what: string): Problem => new Problem('Invalid YAML', `${source}: ${what}`);
-const tooDeep = (source: string): Problem => invalid(source, `nested deeper than the limit of ${MAX_YAML_DEPTH}`);
-
-/** Anchors can also nest a value, even inside itself, so the result is checked as well as the text. */
-function checkDepth(value: unknown, source: string, depth = 0): void {
-  if (typeof value !== 'object' || value === null) return;
-  if (depth >= MAX_YAML_DEPTH) throw tooDeep(source);
-  for (const item of Object.values(value)) checkDepth(item, source, depth + 1);
-}
-
-function checkTokenDepth(token: CST.Token | null | undefined, source: string, depth = 0): void {
-  if (token?.type === 'document') checkTokenDepth(token.value, source);
-  if (!CST.isCollection(token)) return;
-  if (depth >= MAX_YAML_DEPTH) throw tooDeep(source);
-  for (const { key, value } of token.items) for (const child of [key, value]) checkTokenDepth(child, source, depth + 1);
-}
-
-function composeDocuments(text: string, source: string): unknown[] {
-  const lines = new LineCounter();
-  const tokens = [...new Parser(lines.addNewLine).parse(text)];
-  for (const token of tokens) checkTokenDepth(token, source);
-  const composer = new Composer({ version: '1.1', customTags: kubernetesTags, stringKeys: false, logLevel: 'silent' });
-  return [...composer.compose(tokens)].map((document): unknown => {
-    const [error] = document.errors;
-    if (error) {
-      // After a colon the parser's message quotes the text, which may be a secret.
-      const { line, col } = lines.linePos(error.pos[0]);
-      throw invalid(source, `line ${line}, column ${col}: ${error.message.replace(/: .*/s, '')}`);
-    }
-    try {
-      return document.toJS({ maxAliasCount: MAX_ALIAS_EXPANSIONS });
-    } catch {
-      const { line } = lines.linePos(document.range[0]);
-      throw invalid(source, `the document at line ${line} has an undefined alias, a bad merge or too many aliases`);
-    }
+function scalar(name: string, read: (text: string) => unknown, pattern?: RegExp): ScalarTagDefinition {
+  return defineScalarTag(`tag:yaml.org,2002:${name}`, {
+    implicit: pattern !== undefined,
+    resolve: (text) => (pattern?.test(text) === false ? NOT_RESOLVED : read(text)),
+    identify: () => false,
   });
 }
 
-/** What `toYamlStream` writes is read a hundred times faster as the JSON that it is. */
+function readInteger(text: string): number {
+  const magnitude = Number(text.replace(/[-+_]/g, '').replace(/^0(?=\d)/, '0o'));
+  return text.startsWith('-') ? 0 - magnitude : magnitude;
+}
+
+/** Kubernetes reads YAML 1.1, but without dates and base-60 numbers, and a float needs a digit. */
+const KUBERNETES_SCHEMA = FAILSAFE_SCHEMA.withTags(
+  nullYaml11Tag,
+  boolYaml11Tag,
+  mergeTag,
+  scalar('int', readInteger, INTEGER),
+  scalar('float', (text) => Number(text.replaceAll('_', '')), DECIMAL),
+  scalar('binary', fromBase64),
+  scalar('timestamp', String),
+);
+
+const invalid = (source: string, what: string): Problem => new Problem('Invalid YAML', `${source}: ${what}`);
+const TOO_DEEP = `nested deeper than the limit of ${MAX_YAML_DEPTH}`;
+
+/** Aliases can nest a value, even inside itself, and multiply it. So the result is checked as well as the text. */
+function checkExpansion(documents: unknown[], textLength: number, source: string): void {
+  let room = 2 * textLength + MAX_ALIAS_GROWTH;
+  const visit = (value: unknown, depth: number): void => {
+    room -= typeof value === 'string' ? value.length + 1 : 1;
+    if (room < 0) throw invalid(source, `its aliases add more than the limit of ${MAX_ALIAS_GROWTH / 2 ** 20} MiB`);
+    if (typeof value !== 'object' || value === null) return;
+    if (depth >= MAX_YAML_DEPTH) throw invalid(source, TOO_DEEP);
+    if (!Array.isArray(value)) for (const key in value) room -= key.length;
+    for (const item of Object.values(value)) visit(item, depth + 1);
+  };
+  for (const document of documents) visit(document, 0);
+}
+
+function loadDocuments(text: string, source: string): unknown[] {
+  try {
+    // The parser counts a level or two more than there are, so the exact check comes after it.
+    return loadAll(text, { schema: KUBERNETES_SCHEMA, maxDepth: MAX_YAML_DEPTH + 5, maxTotalMergeKeys: 1_000_000 });
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw invalid(source, 'cannot be parsed');
+    const { reason, mark } = error;
+    // From a quote, colon or tag on, the parser's message repeats the text, which may be a secret.
+    const what = reason.includes('maxDepth') ? TOO_DEEP : reason.replace(/( "|: | !).*/s, '');
+    throw invalid(source, mark ? `line ${mark.line + 1}, column ${mark.column + 1}: ${what}` : what);
+  }
+}
+
+/** What `toYamlStream` writes is read many times faster as the JSON that it is. */
 function readOwnStream(text: string): unknown[] | undefined {
   if (!text.startsWith('---\n{')) return undefined;
   try {
@@ -80,8 +87,8 @@ function readOwnStream(text: string): unknown[] | undefined {
 export function parseYamlDocuments(text: string, source: string): unknown[] {
   if (text.length > MAX_YAML_BYTES) throw invalid(source, `larger than the limit of ${MAX_YAML_BYTES / 2 ** 20} MiB`);
   const documents =
-    readOwnStream(text) ?? composeDocuments(text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), source);
-  for (const document of documents) checkDepth(document, source);
+    readOwnStream(text) ?? loadDocuments(text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), source);
+  checkExpansion(documents, text.length, source);
   return documents.filter((document) => document !== null);
 }
 

@@ -3,7 +3,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { conditionOf, isCurrentlyTrue } from '../../kube/conditions.ts';
 import { retryOnConflict } from '../../kube/edit.ts';
 import { groupOf, type Resource } from '../../kube/kinds.ts';
-import { describeObject, hashOf, isSubset, type KubeObject, type StringMap } from '../../kube/objects.ts';
+import { describeObject, hashOf, isSubset, type KubeObject, type ManagedFieldsEntry, type StringMap } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
 import type { ManifestStatus, ManifestWork, ResourceIdentifier } from './ocm.ts';
 
@@ -39,13 +39,15 @@ function hasSameSpec(wanted: ManifestWork, live: ManifestWork): boolean {
 export interface WorkOptions extends Omit<ApplyOptions<ManifestWork>, 'force'> {
   /** Labels and annotations of ours to remove if `work` no longer has them. */
   optionalKeys?: string[];
+  /** Ends field tracking, a quarter of the server's work on each write and read, unless someone's apply needs it. */
+  dropsFieldOwners?: boolean;
 }
 
 /** The one way a ManifestWork is written: the spec is ours, others' metadata stays, and only a difference is sent. */
 export async function putWork(
   hub: KubeClient,
   work: ManifestWork,
-  { live: expected, guard, dryRun, optionalKeys = [] }: WorkOptions = {},
+  { live: expected, guard, dryRun, optionalKeys = [], dropsFieldOwners }: WorkOptions = {},
 ): Promise<Applied<ManifestWork>> {
   checkWorkSize(work);
   const annotations = { ...work.metadata.annotations, [APPLIED_HASH_ANNOTATION]: hashOf(work.spec) };
@@ -74,8 +76,9 @@ export async function putWork(
     if (isSubset(metadata, live.metadata) && isSubset(live.metadata, metadata) && hasSameSpec(work, live)) {
       return { change: 'unchanged', object: live };
     }
-    // Without managedFields the server keeps the ones it has, and has less to parse.
-    const replacement = { ...work, metadata: { ...metadata, managedFields: undefined } };
+    // Without managedFields the server keeps the ones it has, and has less to parse. One empty entry clears them.
+    const clears = dropsFieldOwners && live.metadata.managedFields?.every(({ operation }) => operation !== 'Apply');
+    const replacement = { ...work, metadata: { ...metadata, managedFields: clears ? [{} as ManagedFieldsEntry] : undefined } };
     return { change: 'configured', object: await hub.replace(replacement, { dryRun }) };
   });
 }

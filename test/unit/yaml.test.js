@@ -16,6 +16,10 @@ test.each([
   ['0o17', 15],
   ['0x1F', 31],
   ['1_000', 1000],
+  ['-0x10', -16],
+  ['089', 89],
+  ['!!str 12', '12'],
+  ['!!binary aGk=', 'hi'],
   ['1.5', 1.5],
   ['1e3', 1000],
   ['2024-01-02', '2024-01-02'],
@@ -60,14 +64,17 @@ const bomb = Array.from(
 ).join('\n');
 
 test.each([
-  ['a: 1\npassword: "hunter2\n', /^file: line \d+, column \d+: Missing closing "quote$/],
-  ['a: |hunter2', /extra characters$/],
+  ['a: 1\npassword: "hunter2\n', /^file: line \d+, column \d+: [a-z ]+$/],
+  ['a: |hunter2', /line 1, column \d+: [a-z ]+$/],
   ['[a] hunter2', /^(?!.*hunter2)/],
-  ['a: 1\na: 2', /line 2.*keys must be unique/],
+  ['a: 1\na: 2', /line 2.*duplicated mapping key/],
   ['a: 1\n---\nb: 2', /holds 2 documents/],
   ['['.repeat(100_000), /nested deeper/],
   ['a: &a [*a]', /nested deeper/],
-  [bomb, /too many aliases/],
+  [bomb, /aliases add more than the limit/],
+  [`a: &a ${'x'.repeat(2 ** 20)}\nb: [${Array(9).fill('*a')}]`, /aliases add more than the limit/],
+  ['a: *hunter2', /alias$/],
+  ['a: !hunter2 b', /tag$/],
   ['a'.repeat(33 * 2 ** 20), /larger than the limit/],
 ])('bad input %# is refused with its cause', (text, message) => {
   expect(() => parseYaml(text, 'file')).toThrow(message);
