@@ -8,6 +8,7 @@ import { hubInstallBenchmark } from './hub-install.ts';
 import { observabilityBenchmark } from './observability.ts';
 import { providersBenchmark } from './providers.ts';
 import { deployablesBenchmark } from './deployables.ts';
+import { fleetBenchmark } from './fleet.ts';
 import type { Benchmark, BenchOptions, Figures } from './measure.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
@@ -16,6 +17,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   observability: observabilityBenchmark,
   providers: providersBenchmark,
   deployables: deployablesBenchmark,
+  fleet: fleetBenchmark,
 };
 
 function medians(runs: Figures[]): Figures {

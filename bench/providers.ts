@@ -15,11 +15,10 @@ import { ConfigMap, Deployment, Namespace } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { auditedRequests } from '../sandbox/audit.ts';
 import type { SandboxCluster } from '../sandbox/cluster.ts';
-import { componentsOf, sampleProvider } from '../sandbox/demo/sample-provider.ts';
+import { componentsOf, loadSample } from '../sandbox/demo/sample-provider.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import { standInForDeployments } from '../sandbox/stand-ins/deployments.ts';
 import { upstreamManifests } from '../sandbox/upstream.ts';
-import { storeTransport, transportOf } from '../starters/operations/load-release.ts';
 import { profiled } from './cpu.ts';
 import { addHub, MEASURED_USER, prepareFleetwright, untilCount, type Benchmark, type Figures } from './measure.ts';
 
@@ -76,8 +75,7 @@ async function measure(sandbox: Sandbox, contender: Contender): Promise<Figures>
 }
 
 const fleetwright: Contender = async (sandbox, hub) => {
-  const core = { components: componentsOf(sampleProvider(CORE, 'v1.0.0')), source: 'core' };
-  await storeTransport(hub.client, await transportOf(core, DEFAULT_NAMESPACE), false);
+  await loadSample(hub.client, CORE, 'v1.0.0', DEFAULT_NAMESPACE);
   const { crashed } = await (await prepareFleetwright(sandbox, hub, { providers: CONFIG }))();
   await Promise.race([untilCount(hub.client, Deployment, 1, () => true), crashed]);
   return ({ name, configMap }) => {

@@ -37,14 +37,28 @@ export interface ApplyOptions<T> {
   takeFrom?: string;
 }
 
+function withAppliedHash<T extends KubeObject>(manifest: T): T {
+  const annotations = { ...manifest.metadata.annotations, [APPLIED_HASH_ANNOTATION]: hashOf(manifest) };
+  return { ...manifest, metadata: { ...manifest.metadata, annotations } };
+}
+
+/**
+ * An apply that names an outdated version creates a missing object, and fails with 409 on one that exists. Unlike a
+ * create it needs no change of field ownership later, which for a CRD costs as much as the upgrade itself.
+ */
+export function createByApply(client: KubeClient, manifest: KubeObject): Promise<KubeObject> {
+  const { metadata, ...fields } = withAppliedHash(manifest);
+  return client.serverSideApply({ ...fields, metadata: { ...metadata, resourceVersion: '1' } });
+}
+
 /** Makes the fields of `manifest` hold, removes those dropped from it, and writes only if something differs. */
 export async function apply<T extends KubeObject>(
   client: KubeClient,
   manifest: T,
   { live: expected, guard, force, dryRun, takeFrom }: ApplyOptions<T> = {},
 ): Promise<Applied<T>> {
-  const annotations = { ...manifest.metadata.annotations, [APPLIED_HASH_ANNOTATION]: hashOf(manifest) };
-  const wanted = { ...manifest, metadata: { ...manifest.metadata, annotations } };
+  const wanted = withAppliedHash(manifest);
+  const hash = wanted.metadata.annotations?.[APPLIED_HASH_ANNOTATION];
 
   return retryOnConflict(async (attempt) => {
     let live = attempt === 1 && expected !== undefined ? expected : await client.get(manifest);
@@ -65,7 +79,7 @@ export async function apply<T extends KubeObject>(
       metadata: { ...wanted.metadata, uid, resourceVersion },
     });
     const isTakeover = live.metadata.managedFields?.some((entry) => isEntryOf(takeFrom, entry));
-    if (!isTakeover && live.metadata.annotations?.[APPLIED_HASH_ANNOTATION] === annotations[APPLIED_HASH_ANNOTATION]) {
+    if (!isTakeover && live.metadata.annotations?.[APPLIED_HASH_ANNOTATION] === hash) {
       // The server normalises values and others can extend atomic ones, so when in doubt it is asked.
       const isSettled =
         (isSubset(wanted, live) && !hasOtherWriters(live)) ||

@@ -55,10 +55,13 @@ export class KubeClient {
   }
 
   /** Undefined if the object, or its whole API, does not exist. */
-  async get<T extends KubeObject>(reference: T): Promise<T | undefined> {
-    const read = async (): Promise<T> =>
-      this.request({ method: 'GET', path: await this.pathOf(reference), action: `read ${describeObject(reference)}` });
-    return ignoring([404], read());
+  get<T extends KubeObject>(reference: T): Promise<T | undefined> {
+    return ignoring([404], this.read(reference));
+  }
+
+  async read<T extends KubeObject>(reference: T): Promise<T> {
+    const path = await this.pathOf(reference);
+    return this.request({ method: 'GET', path, action: `read ${describeObject(reference)}` });
   }
 
   /** Every page, or an error: never a part. Empty if the API does not exist. */

@@ -79,6 +79,8 @@ function parseJson(text: string): unknown {
 export class Transport {
   /** Sees every request but watches, to any cluster. It is process-wide so that no client can slip past a dry run. */
   static interceptor?: (server: string, request: Request, send: Send) => Promise<unknown>;
+  /** Throws to stop a write from being sent. */
+  static beforeWrite?: () => void;
 
   private session?: Session;
   private refreshing?: Promise<Session>;
@@ -125,6 +127,7 @@ export class Transport {
   private async send(request: Request, pool: 'requests' | 'watches'): Promise<Dispatcher.ResponseData> {
     for (let attempt = 1; ; attempt++) {
       const session = await this.currentSession();
+      if (request.method !== 'GET') Transport.beforeWrite?.();
       const response = await this.dispatch(session, request, pool);
       if (response.statusCode < 300) return response;
 

@@ -2,6 +2,8 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/common';
 import { hasStatus } from '../kube/errors.ts';
 import { asProblem } from '../kube/problem.ts';
+import { Transport } from '../kube/transport.ts';
+import { fenced, refuseIfOvertaken } from './fence.ts';
 import type { Logger } from './log.ts';
 import { stepSeconds } from './metrics.ts';
 
@@ -32,7 +34,7 @@ function guard(activity: Activity, log: Logger): Activity {
     const heartbeat = isLocal ? undefined : setInterval(context.heartbeat, HEARTBEAT_MS);
     const stopTimer = stepSeconds.startTimer({ step: activityType });
     try {
-      const result = await activity(...args);
+      const result = await fenced(context, () => activity(...args));
       stopTimer({ outcome: 'ok' });
       return result;
     } catch (error) {
@@ -45,8 +47,9 @@ function guard(activity: Activity, log: Logger): Activity {
   };
 }
 
-/** All activities as one set, each made safe for history. */
+/** All activities as one set, each made safe for history, and kept from writing once it has been overtaken. */
 export function guardActivities(sets: object[], log: Logger): Record<string, Activity> {
+  Transport.beforeWrite = refuseIfOvertaken;
   const guarded: Record<string, Activity> = {};
   for (const [name, activity] of sets.flatMap((set) => Object.entries(set as Record<string, Activity>))) {
     if (name in guarded) throw new Error(`Two families have an activity named ${name}`);

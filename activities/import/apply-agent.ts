@@ -44,6 +44,16 @@ function refuseOtherCluster(existing: Klusterlet, wanted: Klusterlet): void {
   );
 }
 
+/** A server names the kind of a missing object only if it has that API. */
+async function lookFor(target: KubeClient, wanted: Klusterlet): Promise<{ existing?: Klusterlet; isServed?: boolean }> {
+  try {
+    return { existing: await target.read(wanted), isServed: true };
+  } catch (error) {
+    if (!hasStatus(error, 404)) throw error;
+    return { isServed: error.details.kind === Klusterlet.plural };
+  }
+}
+
 function combine(failures: unknown[]): unknown {
   const first = failures.find((failure) => hasStatus(failure, 401, 403)) ?? failures[0];
   if (failures.length === 1) return first;
@@ -61,8 +71,8 @@ export async function applyAgent(
 ): Promise<boolean> {
   const ofKind = (kind: string): KubeObject[] => objects.filter((object) => object.kind === kind);
   const [klusterlet] = ofKind(Klusterlet.kind) as Klusterlet[];
-  const existing = klusterlet && (await target.get(klusterlet));
-  if (existing && !options.takesOver) refuseOtherCluster(existing, klusterlet);
+  const { existing, isServed } = klusterlet ? await lookFor(target, klusterlet) : {};
+  if (klusterlet && existing && !options.takesOver) refuseOtherCluster(existing, klusterlet);
   // On a cluster without an agent nearly everything is new, and creating outright halves the requests.
   const isFirst = klusterlet !== undefined && !existing;
 
@@ -73,7 +83,7 @@ export async function applyAgent(
   const rest = objects.filter(({ kind }) => !['Namespace', 'Deployment', Klusterlet.kind].includes(kind));
   const isBinding = ({ kind }: KubeObject): boolean => kind.endsWith('Binding');
   const stages: [KubeObject[], (object: KubeObject) => Promise<boolean>][] = [
-    [options.updatesCrds || !existing ? crds : [], options.updatesCrds ? put : create],
+    [options.updatesCrds || !isServed ? crds : [], options.updatesCrds ? put : create],
     [ofKind('Namespace'), isFirst ? create : put],
     [rest.filter((object) => !isBinding(object)), put],
     [[...rest.filter(isBinding), ...ofKind('Deployment')], put],

@@ -1,8 +1,8 @@
-import { APPLIED_HASH_ANNOTATION, apply, refuseIfDeleting } from '../../kube/apply.ts';
+import { apply, createByApply, refuseIfDeleting } from '../../kube/apply.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { describeChanges } from '../../kube/diff.ts';
 import { editMetadata, retryOnConflict, type MapChanges, type MetadataChanges } from '../../kube/edit.ts';
-import { FIELD_MANAGER, hashOf, isRecord, type KubeObject, type StringMap } from '../../kube/objects.ts';
+import { FIELD_MANAGER, isRecord, type KubeObject, type StringMap } from '../../kube/objects.ts';
 import { clientConfigsOf } from './fields.ts';
 import { withInjectedFields } from './injected.ts';
 import { isCrd, isNamespace } from './names.ts';
@@ -58,15 +58,6 @@ async function replaceContent(hub: KubeClient, manifest: KubeObject, live: KubeO
   const whole = { ...withInjectedFields(manifest, live), metadata: live.metadata };
   const isSame = describeChanges(live, await hub.replace(whole, { dryRun: true })).length === 0;
   return isSame ? live : hub.replace(whole);
-}
-
-/**
- * An apply that names an outdated version creates a missing object, and fails with 409 on one that exists. Unlike a
- * create it needs no change of field ownership later, which for a CRD costs as much as the upgrade itself.
- */
-function createByApply(hub: KubeClient, manifest: KubeObject): Promise<KubeObject> {
-  const annotations = { ...manifest.metadata.annotations, [APPLIED_HASH_ANNOTATION]: hashOf(manifest) };
-  return hub.serverSideApply({ ...manifest, metadata: { ...manifest.metadata, annotations, resourceVersion: '1' } });
 }
 
 /** Makes one object what the release says, and writes only on a difference. */

@@ -13,7 +13,8 @@ import { waitOf } from './readiness.ts';
 import type { Stage } from './record.ts';
 
 /** A new CRD is usually established within moments. One that is not wakes the workflow when it is. */
-const ESTABLISH_CHECKS_MS = [10, 100, 300];
+const ESTABLISH_PATIENCE_MS = 2000;
+const ESTABLISH_CHECK_MS = 40;
 
 export interface StageResult {
   failures: Problem[];
@@ -40,10 +41,9 @@ const editsOf = ({ metadata }: KubeObject): unknown => [
   metadata.annotations,
 ];
 
-async function afterEstablishing(hub: KubeClient, applied: KubeObject): Promise<KubeObject> {
+async function afterEstablishing(hub: KubeClient, applied: KubeObject, deadline: number): Promise<KubeObject> {
   let live = applied;
-  for (const delayMs of ESTABLISH_CHECKS_MS) {
-    if (!waitOf(live)) break;
+  for (let delayMs = 0; waitOf(live) && (delayMs === 0 || Date.now() < deadline); delayMs = ESTABLISH_CHECK_MS) {
     await sleep(delayMs);
     live = (await hub.get(applied)) ?? live;
   }
@@ -60,6 +60,9 @@ export async function applyStage(
   const owned = await listOwned(hub, claim.key, objects);
   const markOf = (live?: KubeObject): string => [revision, live?.metadata.uid, live?.metadata.resourceVersion].join();
   const queue = new PQueue({ concurrency: CONCURRENCY });
+  // The server establishes CRDs one by one, and each look at one is costly, so they are awaited in turn.
+  const establishing = new PQueue({ concurrency: 1 });
+  let deadline: number | undefined;
   const result: StageResult = { failures: [], waits: [], written: [] };
 
   async function settle(object: KubeObject): Promise<{ wait?: Problem; failure?: Problem }> {
@@ -73,7 +76,9 @@ export async function applyStage(
       const { before, after } = await queue.add(() => converge(hub, claim, object, mayExist));
       if (before?.metadata.resourceVersion !== after.metadata.resourceVersion) result.written.push({ before, after });
       if (isCrd(after)) await queue.onIdle();
-      const live = isCrd(after) ? await afterEstablishing(hub, after) : after;
+      const live = isCrd(after)
+        ? await establishing.add(() => afterEstablishing(hub, after, (deadline ??= Date.now() + ESTABLISH_PATIENCE_MS)))
+        : after;
       const wait = waitOf(live);
       if (!wait && isDeepStrictEqual(editsOf(after), editsOf(live))) verified.set(identity, markOf(live));
       return { wait };

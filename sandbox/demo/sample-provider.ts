@@ -1,9 +1,11 @@
 import { stringify } from 'yaml';
-import { COMPONENT_LABEL, componentOf, type Provider } from '../../activities/providers/names.ts';
+import { COMPONENT_LABEL, componentOf, keyOf, type Provider } from '../../activities/providers/names.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { minimalCrd } from '../../kube/crd.ts';
 import { ClusterRole, ClusterRoleBinding, Deployment, Namespace, ServiceAccount } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { accountSubject, ALL_VERBS, grant, rule } from '../../kube/rbac.ts';
+import { storeTransport, transportOf } from '../../starters/operations/load-release.ts';
 
 /** A small provider in the shape of a stock release: a Namespace, a CRD, RBAC and a controller. It has no program. */
 export function sampleProvider(provider: Provider, version: string): KubeObject[] {
@@ -37,4 +39,9 @@ export function sampleProvider(provider: Provider, version: string): KubeObject[
 export function componentsOf(objects: KubeObject[]): string {
   const options = { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 } as const;
   return objects.map((object) => stringify(object, options)).join('---\n');
+}
+
+export async function loadSample(hub: KubeClient, provider: Provider, version: string, namespace: string): Promise<void> {
+  const release = { components: componentsOf(sampleProvider(provider, version)), source: keyOf(provider) };
+  await storeTransport(hub, await transportOf(release, namespace), false);
 }

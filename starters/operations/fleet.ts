@@ -10,11 +10,13 @@ import {
   type RequestTarget,
 } from '../../activities/shared/requests.ts';
 import { Problem } from '../../kube/problem.ts';
+import { sharedRead } from '../../kube/shared-read.ts';
 import { familyNamed, FAMILIES } from '../../workers/families/index.ts';
 import type { SignalledRequest, Status } from '../../workflows/contract.ts';
 import { describeIfExists } from '../temporal/binding.ts';
 import { refOfRun, startOrWake, wakeIfRunning } from '../temporal/runs.ts';
 import { idsOf, isWorkflowId, workflowIdOf, type WorkflowRef } from '../temporal/workflow-ids.ts';
+import { outlastFleetWideSteps } from './pause-confirmation.ts';
 import { notFound, statusOf } from './statuses.ts';
 
 const POLL_MS = 100;
@@ -29,6 +31,8 @@ export interface Receipt {
 
 /** What can be asked of workflows. The CLI and REST are both thin layers over this. */
 export class Fleet {
+  private readonly outlastFleetWideSteps = sharedRead(() => outlastFleetWideSteps(this.temporal, PAUSE_CONFIRMATION_MS));
+
   constructor(
     readonly temporal: Client,
     readonly dependencies: Dependencies,
@@ -79,8 +83,11 @@ export class Fleet {
     if (request.name !== 'pause') return { workflows };
 
     const isHeld = ({ health, running }: Status): boolean => !running && (health === 'Paused' || health === 'Finished');
-    const held = await Promise.all(workflows.map((id) => this.waitFor(id, isHeld, PAUSE_CONFIRMATION_MS)));
-    return { workflows, confirmed: held.every((status) => status && isHeld(status)) };
+    const [isClear, held] = await Promise.all([
+      isWorkflowId(target) || this.outlastFleetWideSteps(),
+      Promise.all(workflows.map((id) => this.waitFor(id, isHeld, PAUSE_CONFIRMATION_MS))),
+    ]);
+    return { workflows, confirmed: isClear && held.every((status) => status && isHeld(status)) };
   }
 
   /** The first status that `isReached` accepts, or the last one seen before the timeout. */

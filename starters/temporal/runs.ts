@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
 import { familyNamed } from '../../workers/families/index.ts';
-import { KEYWORD_ATTRIBUTES, WAKE_SIGNAL, type WorkflowInput } from '../../workflows/contract.ts';
+import { KEYWORD_ATTRIBUTES, STATUS_QUERY, WAKE_SIGNAL, type WorkflowInput } from '../../workflows/contract.ts';
 import { escapeMarkdown } from '../../workflows/details.ts';
 import { describeIfExists } from './binding.ts';
 import { workflowIdOf, type WorkflowRef } from './workflow-ids.ts';
@@ -56,9 +56,20 @@ export async function wakeIfRunning(temporal: Client, workflowId: string): Promi
   }
 }
 
-/** Moves a workflow that another build is running to this one. The new run picks up the old one's unstored requests. */
-export async function takeOver(temporal: Client, taskQueue: string, ref: WorkflowRef): Promise<void> {
+/**
+ * Moves a workflow that another build is running to this one, and returns whether there was one. The new run picks up
+ * the old one's unstored requests.
+ */
+export async function takeOver(temporal: Client, taskQueue: string, ref: WorkflowRef): Promise<boolean> {
   const current = await describeIfExists(temporal, workflowIdOf(ref));
-  if (current?.status.name === 'RUNNING' && current.taskQueue !== taskQueue)
-    await startOrWake(temporal, taskQueue, ref, current.runId);
+  if (current?.status.name !== 'RUNNING' || current.taskQueue === taskQueue) return false;
+  await startOrWake(temporal, taskQueue, ref, current.runId);
+  return true;
+}
+
+/** A query is answered only once a worker has dealt with the signals before it. */
+export async function awaitWorker(temporal: Client, workflowId: string, timeoutMs: number): Promise<void> {
+  await temporal
+    .withDeadline(Date.now() + timeoutMs, () => temporal.workflow.getHandle(workflowId).query(STATUS_QUERY))
+    .catch(() => undefined);
 }

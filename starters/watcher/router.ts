@@ -44,12 +44,11 @@ export class Router {
     if (this.isWanted(key) || this.lingering.has(key)) this.onWake(key);
   }
 
-  /** Ends the first listing, whose objects woke nobody. Returns every workflow, most recently changed first. */
-  finishListing(): string[] {
-    const versionOf = (key: string): number => this.newestInput?.get(key) ?? 0;
-    const keys = this.allKeys().sort((a, b) => versionOf(b) - versionOf(a));
+  /** Ends the first listing, whose objects woke nobody. Returns every workflow, with its newest input's version. */
+  finishListing(): { key: string; version: number }[] {
+    const found = this.allKeys().map((key) => ({ key, version: this.newestInput?.get(key) ?? 0 }));
     this.newestInput = undefined;
-    return keys;
+    return found;
   }
 
   handlersFor(trigger: Trigger): WatchHandlers<KubeObject> {

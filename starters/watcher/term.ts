@@ -6,7 +6,7 @@ import type { WriteLog } from '../../kube/write-log.ts';
 import type { EnabledFamily } from '../../workers/config.ts';
 import type { Logger } from '../../workers/log.ts';
 import { explainTemporal } from '../temporal/connection.ts';
-import { FLEET_QUERY, refOfRun, RUNNING_QUERY, startOrWake, takeOver, wakeIfRunning } from '../temporal/runs.ts';
+import { awaitWorker, FLEET_QUERY, refOfRun, RUNNING_QUERY, startOrWake, takeOver, wakeIfRunning } from '../temporal/runs.ts';
 import { quoted } from '../temporal/search-attributes.ts';
 import { workflowIdOf, type WorkflowRef } from '../temporal/workflow-ids.ts';
 import { Router } from './router.ts';
@@ -14,8 +14,8 @@ import { openWatches, type Subscription } from './shared-watches.ts';
 import type { Trigger } from './trigger.ts';
 import { WakeQueue } from './wake-queue.ts';
 
-/** The pace of catching up on changes missed while nobody led. Slow enough that new changes never queue behind it. */
-const CATCH_UP_SPACING_MS = 40;
+/** Past this, work in bulk goes on without the worker that it was waiting for. */
+const WORKER_PATIENCE_MS = 1500;
 const FIRST_SWEEP_MS = 3000;
 const SWEEP_MS = 10_000;
 /** Temporal's listings lag behind its workflows. */
@@ -36,18 +36,30 @@ export interface TermOptions {
   onWatching: () => void;
 }
 
+interface Known extends WorkflowRef {
+  /** As far as this watcher knows. It decides only how the workflow is woken, never whether. */
+  runsOn?: 'this build' | 'another build';
+}
+
 /** What the watcher does for as long as it leads: keep every wanted workflow running on this build, and wake it. */
 export class Term {
   private readonly routers = new Map<string, Router>();
+  private readonly workflows = new Map<string, Known>();
   private readonly wakes: WakeQueue;
 
   constructor(
     private readonly options: TermOptions,
     private readonly signal: AbortSignal,
   ) {
-    this.wakes = new WakeQueue(signal, (workflow, error) => {
-      options.log.warn({ workflow, error: explainTemporal(error) }, 'cannot wake a workflow; retrying');
-    });
+    this.wakes = new WakeQueue(
+      {
+        send: (id) => this.send(id),
+        awaitWorker: (id) => awaitWorker(options.temporal, id, WORKER_PATIENCE_MS),
+        onError: (workflow, error) =>
+          options.log.warn({ workflow, error: explainTemporal(error) }, 'cannot wake a workflow; retrying'),
+      },
+      signal,
+    );
   }
 
   /** Ends only by throwing, which it does when the signal aborts. */
@@ -58,23 +70,18 @@ export class Term {
     const subscriptions = families.flatMap((family) => this.subscribe(family));
     const [runs] = await Promise.all([this.list(RUNNING_QUERY), openWatches(hub, subscriptions, this.signal, log)]);
 
-    const running = new Set(runs.map((run) => run.workflowId));
     for (const run of runs) await this.adopt(run);
-    const catchUps = families.map(async ({ family }) => {
-      const refs = (this.routers.get(family.name)?.finishListing() ?? []).map((key) => ({ family, key }));
-      for (const ref of refs) if (!running.has(workflowIdOf(ref))) this.wake(ref);
-      const known = new Set(
-        runs.filter((run) => run.taskQueue === this.options.taskQueue).map((run) => run.workflowId),
-      );
-      for (const ref of refs.filter((candidate) => known.has(workflowIdOf(candidate)))) {
-        this.wake(ref);
-        await sleep(CATCH_UP_SPACING_MS * families.length, undefined, { signal: this.signal });
-      }
-    });
-    log.info({ running: running.size }, 'watching the hub');
+    const listed = families.flatMap(({ family }) =>
+      (this.routers.get(family.name)?.finishListing() ?? []).map((found) => ({ family, ...found })),
+    );
+    for (const { family, key } of listed.sort((a, b) => b.version - a.version)) {
+      const [id, { runsOn }] = this.lookUp({ family, key });
+      if (runsOn === 'this build') this.wakes.addRecheck(id);
+      else this.wakes.addBulk(id);
+    }
+    log.info({ running: runs.length }, 'watching the hub');
     this.options.onWatching();
-    const [never] = await Promise.all([this.sweep(startedAt), ...catchUps]);
-    return never;
+    return this.sweep(startedAt);
   }
 
   private subscribe({ family, config, dependencies, writeLog }: WatchedFamily): Subscription[] {
@@ -98,14 +105,32 @@ export class Term {
       .map(subscription);
   }
 
-  private wake(ref: WorkflowRef): void {
-    const { temporal, taskQueue } = this.options;
-    const router = this.routers.get(ref.family.name);
+  private lookUp(ref: WorkflowRef): [id: string, known: Known] {
     const id = workflowIdOf(ref);
-    this.wakes.add(id, async () => {
-      if (router?.isWanted(ref.key)) await startOrWake(temporal, taskQueue, ref);
-      else if (!(await wakeIfRunning(temporal, id))) router?.noteClosed(ref.key);
-    });
+    const known = this.workflows.get(id) ?? ref;
+    this.workflows.set(id, known);
+    return [id, known];
+  }
+
+  private wake(ref: WorkflowRef): void {
+    const [id, { runsOn }] = this.lookUp(ref);
+    if (runsOn) this.wakes.addChange(id);
+    else this.wakes.addBulk(id);
+  }
+
+  private async send(id: string): Promise<void> {
+    const { temporal, taskQueue } = this.options;
+    const known = this.workflows.get(id);
+    const router = known && this.routers.get(known.family.name);
+    if (!known || !router) return;
+    if (known.runsOn === 'another build' && (await takeOver(temporal, taskQueue, known))) known.runsOn = 'this build';
+    else if (router.isWanted(known.key)) {
+      await startOrWake(temporal, taskQueue, known);
+      known.runsOn = 'this build';
+    } else if (!(await wakeIfRunning(temporal, id)) && !router.isWanted(known.key)) {
+      router.noteClosed(known.key);
+      this.workflows.delete(id);
+    }
   }
 
   private async adopt(run: WorkflowExecutionInfo): Promise<void> {
@@ -122,8 +147,9 @@ export class Term {
       return;
     }
     router.noteRunning(ref.key);
-    if (run.taskQueue !== taskQueue)
-      this.wakes.add(`take over ${run.workflowId}`, () => takeOver(temporal, taskQueue, ref));
+    const [id, known] = this.lookUp(ref);
+    known.runsOn = run.taskQueue === taskQueue ? 'this build' : 'another build';
+    if (known.runsOn === 'another build') this.wakes.addBulk(id);
   }
 
   /** Finds, by listing alone, runs that another build has started since and runs that someone has ended. */

@@ -1,53 +1,86 @@
-import PQueue from 'p-queue';
+import { Backlog, type Pacing } from './backlog.ts';
 
 /** Long enough to catch the other events of one change, short enough not to be felt. */
 const GATHER_MS = 10;
 /** However often its inputs change, one workflow is woken no more often than this. */
 const MIN_SPACING_MS = 200;
 const MAX_RETRY_MS = 5000;
-const CONCURRENCY = 16;
+/** Changes beyond this many in a second are a flood, and join the backlog. */
+const MAX_DIRECT_PER_SECOND = 16;
 
-type Send = () => Promise<void>;
+export interface WakeOptions extends Pacing {
+  onError: (id: string, error: unknown) => void;
+}
 
-/** Sends wake-ups until they arrive, and merges those for one workflow that are still waiting. */
+/** Sends wake-ups until they arrive, merges those for one workflow, and lets single changes pass work in bulk. */
 export class WakeQueue {
-  private readonly queue = new PQueue({ concurrency: CONCURRENCY });
+  private readonly backlog: Backlog;
+  /** Workflows whose wake-up is on a timer. */
   private readonly waiting = new Set<string>();
-  /** Workflows woken a moment ago, with the wake-up to send when that moment is over. */
-  private readonly resting = new Map<string, Send | undefined>();
+  /** Workflows woken a moment ago, and whether to wake them again when that moment is over. */
+  private readonly resting = new Map<string, boolean>();
+  private readonly failures = new Map<string, number>();
+  private direct = { second: 0, count: 0 };
 
   constructor(
+    private readonly options: WakeOptions,
     private readonly signal: AbortSignal,
-    private readonly onError: (id: string, error: unknown) => void,
-  ) {}
-
-  add(id: string, send: Send): void {
-    if (this.waiting.has(id)) return;
-    if (this.resting.has(id)) this.resting.set(id, send);
-    else this.schedule(id, send, GATHER_MS, 0);
+  ) {
+    this.backlog = new Backlog({ send: (id) => this.deliver(id), awaitWorker: options.awaitWorker }, signal);
   }
 
-  private schedule(id: string, send: Send, delayMs: number, failures: number): void {
+  /** For a change to a running workflow's inputs. */
+  addChange(id: string): void {
+    if (this.merges(id)) return;
+    const second = Math.floor(Date.now() / 1000);
+    if (this.direct.second !== second) this.direct = { second, count: 0 };
+    if (++this.direct.count > MAX_DIRECT_PER_SECOND) return this.backlog.add(id);
+    this.backlog.remove(id);
+    this.after(GATHER_MS, id, () => void this.deliver(id));
+  }
+
+  /** For starts and takeovers, which tend to come by the thousand. */
+  addBulk(id: string): void {
+    if (!this.merges(id)) this.after(GATHER_MS, id, () => this.backlog.add(id));
+  }
+
+  /** For a workflow that has probably missed nothing. */
+  addRecheck(id: string): void {
+    if (!this.merges(id)) this.backlog.addRecheck(id);
+  }
+
+  private merges(id: string): boolean {
+    if (this.resting.has(id)) this.resting.set(id, true);
+    return this.resting.has(id) || this.waiting.has(id);
+  }
+
+  private after(delayMs: number, id: string, act: () => void): void {
     this.waiting.add(id);
-    setTimeout(() => void this.queue.add(() => this.deliver(id, send, failures)), delayMs).unref();
+    setTimeout(() => {
+      this.waiting.delete(id);
+      act();
+    }, delayMs).unref();
   }
 
-  private async deliver(id: string, send: Send, failures: number): Promise<void> {
+  private async deliver(id: string): Promise<void> {
     if (this.signal.aborted) return;
-    this.waiting.delete(id);
-    this.resting.set(id, undefined);
+    this.backlog.remove(id);
+    this.resting.set(id, false);
     try {
-      await send();
+      await this.options.send(id);
     } catch (error) {
-      if (failures === 0) this.onError(id, error);
+      const failures = this.failures.get(id) ?? 0;
+      if (failures === 0) this.options.onError(id, error);
+      this.failures.set(id, failures + 1);
       this.resting.delete(id);
-      this.schedule(id, send, Math.min(MIN_SPACING_MS * 2 ** failures, MAX_RETRY_MS), failures + 1);
+      this.after(Math.min(MIN_SPACING_MS * 2 ** failures, MAX_RETRY_MS), id, () => this.backlog.add(id));
       return;
     }
+    this.failures.delete(id);
     setTimeout(() => {
-      const next = this.resting.get(id);
+      const isDue = this.resting.get(id);
       this.resting.delete(id);
-      if (next) this.schedule(id, next, 0, 0);
+      if (isDue) this.addChange(id);
     }, MIN_SPACING_MS).unref();
   }
 }

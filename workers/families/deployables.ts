@@ -19,6 +19,7 @@ export const deployablesFamily: Family<DeployablesConfig> = {
   configSchema: deployablesConfigSchema,
   workflowType: 'deliverDeployable',
   clusterOf: () => undefined,
+  spansClusters: true,
   requestTarget: (key) => ({
     object: referenceOf(key),
     pauseAnnotation: PAUSED_ANNOTATION,
