@@ -5,10 +5,9 @@ import { CORE, DEFAULT_NAMESPACE } from '../activities/providers/names.ts';
 import { ManagedCluster } from '../activities/shared/ocm.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { minimalCrd } from '../kube/crd.ts';
-import { ClusterRoleBinding, ServiceAccount } from '../kube/kinds.ts';
 import { renderKubeconfig } from '../kube/kubeconfig.ts';
 import type { StringMap } from '../kube/objects.ts';
-import { accountSubject, grant, requestToken } from '../kube/rbac.ts';
+import { administratorToken } from '../sandbox/accounts.ts';
 import type { SandboxCluster } from '../sandbox/cluster.ts';
 import { loadSample } from '../sandbox/demo/sample-provider.ts';
 import { startDryRunProxy } from '../sandbox/dry-run-proxy.ts';
@@ -56,11 +55,6 @@ export async function prepareFleetHub(sandbox: Sandbox, latencyMs: number): Prom
   await supplyInputs(hub);
   for (const provider of [CORE, { type: 'infrastructure', name: 'sandbox' } as const])
     await loadSample(client, provider, 'v1.0.0', DEFAULT_NAMESPACE);
-  const account = await client.create(ServiceAccount.named('caller', 'default'));
-  await client.create({
-    ...ClusterRoleBinding.named('caller'),
-    ...grant('cluster-admin', accountSubject('caller', 'default')),
-  });
 
   const kubeconfig = renderKubeconfig(proxy.endpoint);
   return {
@@ -76,7 +70,7 @@ export async function prepareFleetHub(sandbox: Sandbox, latencyMs: number): Prom
       providers: { infrastructure: ['sandbox'] },
       deployables: {},
     },
-    token: (await requestToken(client, account, 86_400)).token,
+    token: await administratorToken(client),
     async addCluster(name, index) {
       await addInstalledCluster(hub, { name, kubeconfig, labels: labelsOf(index) });
       await client.create(leaseOf(name));

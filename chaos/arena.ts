@@ -1,100 +1,95 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import PQueue from 'p-queue';
 import { dependenciesOn } from '../activities/shared/dependencies.ts';
-import { CLI_PATH } from '../bench/measure.ts';
+import { Namespace } from '../kube/kinds.ts';
 import { renderKubeconfig } from '../kube/kubeconfig.ts';
+import { administratorToken } from '../sandbox/accounts.ts';
+import type { SandboxCluster } from '../sandbox/cluster.ts';
 import type { Stage } from '../sandbox/demo/scene.ts';
 import { SCENES } from '../sandbox/demo/scenes.ts';
 import { buildStage } from '../sandbox/demo/stage.ts';
 import { startFaultProxy, type FaultProxy } from '../sandbox/fault-proxy.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
-import { startServer, type ServerProcess } from '../sandbox/server-process.ts';
+import { KlusterletStandIn } from '../sandbox/stand-ins/klusterlet.ts';
 import type { TemporalServer } from '../sandbox/temporal.ts';
 import { Fleet } from '../starters/operations/fleet.ts';
 import { connectTemporal } from '../starters/temporal/connection.ts';
-import { DEFAULT_BUNDLE_PATH } from '../workers/bundle.ts';
+import { Replicas } from './replicas.ts';
 
 const USER = 'fleetwright';
-const REPLICAS = [0, 1];
+export const OWN_NAMESPACE = 'fleetwright';
+export const APP_NAMESPACE = 'shop';
+export const POSTPONE_DELETE_SEC = 4;
 
-/** The demo's fleet, with two Fleetwright processes that reach the hub through a proxy and restart when they end. */
-export class Arena {
-  private readonly replicas: ServerProcess[] = [];
-  private builds = 0;
-  private databases = 0;
-  private isOver = false;
+/** The demo's fleet and a spare cluster, with two Fleetwright processes that reach them through proxies. */
+export interface Arena {
+  hub: SandboxCluster;
+  east: SandboxCluster;
+  west: SandboxCluster;
+  hubProxy: FaultProxy;
+  /** In front of the spare cluster, which each seed imports and detaches. */
+  guestProxy: FaultProxy;
+  replicas: Replicas;
+  /** As the CLI has it. */
+  fleet: Fleet;
+  /** For REST. */
+  token: string;
+  signal: AbortSignal;
+  /** The user's writes take turns with a restore. */
+  turns: PQueue;
+  /** How often Temporal has lost its data. */
+  databases: number;
+  killTemporal: (losesData: boolean) => Promise<void>;
+}
 
-  private constructor(
-    private readonly sandbox: Sandbox,
-    readonly stage: Stage,
-    readonly proxy: FaultProxy,
-    readonly fleet: Fleet,
-    private temporal: TemporalServer,
-  ) {}
+function configOf(stage: Stage): object {
+  const demo = Object.assign({}, ...SCENES.map((scene) => scene.config(stage))) as Record<string, object>;
+  return {
+    ...demo,
+    import: { ...demo.import, postponeDelete: `${POSTPONE_DELETE_SEC}s` },
+    deployables: { removalGrace: '3s' },
+  };
+}
 
-  static async build(sandbox: Sandbox): Promise<Arena> {
-    const { stage, temporal } = await buildStage(sandbox, [USER]);
-    const proxy = await startFaultProxy(stage.hub, await stage.hub.endpointFor(USER, ['system:masters']));
-    const client = await connectTemporal({ namespace: 'default', connectionOptions: { address: temporal.address } });
-    sandbox.own(proxy.stop);
-    sandbox.own(() => client.connection.close());
-    const fleet = new Fleet(
-      client,
-      dependenciesOn(stage.hub.client, { namespace: 'fleetwright', clusterSelector: {} }),
-    );
+export async function buildArena(sandbox: Sandbox, dist: string): Promise<Arena> {
+  const [built, guest] = await Promise.all([
+    buildStage(sandbox, { auditedUsers: [USER] }),
+    sandbox.addCluster('guest'),
+  ]);
+  const { hub, clusters, signal } = built.stage;
+  const [east, west] = clusters as [SandboxCluster, SandboxCluster];
+  let temporal: TemporalServer = built.temporal;
+  const { address } = temporal;
+  for (const { client } of [hub, east, west]) await client.create(Namespace.named(APP_NAMESPACE));
 
-    const arena = new Arena(sandbox, stage, proxy, fleet, temporal);
-    const config: unknown = Object.assign({}, ...SCENES.map((scene) => scene.config(stage)));
-    await writeFile(arena.path('config'), JSON.stringify(config));
-    await writeFile(arena.path('kubeconfig'), renderKubeconfig(proxy.endpoint));
-    await arena.upgrade();
-    sandbox.own(async () => {
-      arena.isOver = true;
-      await Promise.all(arena.replicas.map((replica) => replica.stop()));
-    });
-    return arena;
-  }
+  const klusterlet = new KlusterletStandIn(guest).start();
+  const hubProxy = await startFaultProxy(hub, await hub.endpointFor(USER, ['system:masters']));
+  const guestProxy = await startFaultProxy(guest);
+  const client = await connectTemporal({ namespace: 'default', connectionOptions: { address } });
+  const kubeconfig = join(sandbox.directory, 'proxy.kubeconfig');
+  await writeFile(kubeconfig, renderKubeconfig(hubProxy.endpoint));
+  const env = { KUBECONFIG: kubeconfig, TEMPORAL_ADDRESS: address };
+  const replicas = new Replicas({ dist, directory: sandbox.directory, config: configOf(built.stage), env });
+  sandbox.own(async () => {
+    await replicas.killAll();
+    for (const part of [klusterlet, hubProxy, guestProxy]) part.stop();
+    await client.connection.close();
+  });
+  await replicas.restartAll();
 
-  get logFile(): string {
-    return this.path('log');
-  }
-
-  async killReplica(index: number): Promise<void> {
-    await this.replicas[index]?.stop();
-    if (this.isOver) return;
-    const args = [
-      CLI_PATH,
-      'run',
-      '--roles=watcher,worker',
-      `--config=${this.path('config')}`,
-      `--workflow-bundle=${this.path(`bundle-${this.builds}`)}`,
-    ];
-    const env = { KUBECONFIG: this.path('kubeconfig'), TEMPORAL_ADDRESS: this.temporal.address };
-    const replica = await startServer({ binary: process.execPath, args, env, logFile: this.logFile });
-    this.replicas[index] = replica;
-    // As a kubelet would: a process that cannot reach the hub or Temporal at start-up exits.
-    replica.crashed.catch(() => (this.replicas[index] === replica ? this.killReplica(index) : undefined));
-  }
-
-  /** Replaces both processes with a build that has another workflow bundle, and so another task queue. */
-  async upgrade(): Promise<void> {
-    const code = (await readFile(DEFAULT_BUNDLE_PATH, 'utf8')).replace(
-      '//# sourceMappingURL=data:',
-      `// build ${this.builds + 1}\n$&`,
-    );
-    await writeFile(this.path(`bundle-${this.builds + 1}`), code);
-    this.builds++;
-    for (const index of REPLICAS) await this.killReplica(index);
-  }
-
-  async killTemporal({ losesData }: { losesData: boolean }): Promise<void> {
-    await this.temporal.kill();
-    if (losesData) this.databases++;
-    const database = this.databases === 0 ? undefined : `temporal-${this.databases}`;
-    this.temporal = await this.sandbox.addTemporal({ database, port: Number(this.temporal.address.split(':')[1]) });
-  }
-
-  private path(name: string): string {
-    return join(this.sandbox.directory, `chaos-${name}`);
-  }
+  const arena: Arena = {
+    ...{ hub, east, west, hubProxy, guestProxy, replicas, signal },
+    fleet: new Fleet(client, dependenciesOn(hub.client, { namespace: OWN_NAMESPACE, clusterSelector: {} })),
+    token: await administratorToken(hub.client),
+    turns: new PQueue({ concurrency: 1 }),
+    databases: 0,
+    async killTemporal(losesData) {
+      await temporal.kill();
+      if (losesData) arena.databases++;
+      const database = arena.databases === 0 ? undefined : `temporal-${arena.databases}`;
+      temporal = await sandbox.addTemporal({ database, port: Number(address.split(':')[1]) });
+    },
+  };
+  return arena;
 }

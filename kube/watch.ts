@@ -97,7 +97,7 @@ export class Watch<T extends KubeObject> {
   }
 
   private async follow(): Promise<void> {
-    const { namespace, labelSelector, fieldSelector, metadataOnly, signal, connectionSec = 120 } = this.options;
+    const { namespace, labelSelector, fieldSelector, metadataOnly, signal, connectionSec = 45 } = this.options;
     const action = `watch ${this.type.kind} objects`;
     const connection = new AbortController();
     const abort = (): void => {

@@ -16,10 +16,10 @@ const SERVER_PORTS = [20_000, 30_000] as const;
 
 /**
  * Runs "$@" until it ends or standard input closes. The kernel closes that pipe however this process ends, even by
- * SIGKILL, so no server outlives it. A line on standard input names a gentler signal than KILL.
+ * SIGKILL, so no server outlives it. Each line on standard input names a signal to send it.
  */
 const TETHER =
-  'exec 3<&0; "$@" </dev/null 3<&- & server=$!; (read -r signal <&3; kill -"${signal:-KILL}" "$server") 2>/dev/null & tether=$!; wait "$server"; status=$?; kill "$tether" 2>/dev/null; exit "$status"';
+  'exec 3<&0; "$@" </dev/null 3<&- & server=$!; (while read -r signal <&3; do kill -"$signal" "$server"; done; kill -KILL "$server") 2>/dev/null & tether=$!; wait "$server"; status=$?; kill "$tether" 2>/dev/null; exit "$status"';
 
 export interface ServerOptions {
   binary: string;
@@ -36,6 +36,7 @@ export interface ServerProcess {
   stop: () => Promise<void>;
   /** Stops it with no chance to flush. */
   kill: () => Promise<void>;
+  signal: (name: 'STOP' | 'CONT') => void;
   /** Rejects if the server ends without being stopped. Never resolves. */
   crashed: Promise<never>;
 }
@@ -86,9 +87,10 @@ export async function startServer({
     state.isStopping ? new Promise<never>(() => undefined) : Promise.reject(failure(SERVER_EXITED, 'exited')),
   );
   crashed.catch(() => undefined);
+  const signal = (name: string): void => void child.stdin?.write(`${name}\n`);
   const end = async (isGentle: boolean): Promise<void> => {
     state.isStopping = true;
-    child.stdin?.end(isGentle ? 'TERM\n' : '');
+    signal(isGentle ? 'TERM' : 'KILL');
     await exited;
   };
   const stop = (): Promise<void> => end(stopsGently ?? false);
@@ -101,7 +103,7 @@ export async function startServer({
       throw failure('Server not ready', 'did not become ready');
     }
   }
-  return { stop, kill: () => end(false), crashed };
+  return { stop, kill: () => end(false), signal, crashed };
 }
 
 /** A port can be taken before its server binds it. Temporal then panics without saying so, so any exit is retried. */

@@ -6,11 +6,11 @@ export const DEFAULT_BUNDLE_PATH = fileURLToPath(new URL('../workflow-bundle.js'
 
 export interface Bundle {
   code: string;
-  /** Each bundle has a queue of its own, so no run is ever replayed by code other than the code that began it. */
+  /** One for each bundle and hub, so no run is replayed by other code, or served by another hub's worker. */
   taskQueue: string;
 }
 
-export async function loadBundle(path = DEFAULT_BUNDLE_PATH): Promise<Bundle> {
+export async function loadBundle(hubId: string, path = DEFAULT_BUNDLE_PATH): Promise<Bundle> {
   const code = await readFile(path, 'utf8');
-  return { code, taskQueue: `fleetwright-${hashOf(code).slice(0, 12)}` };
+  return { code, taskQueue: `fleetwright-${hashOf([hubId, code]).slice(0, 12)}` };
 }

@@ -50,12 +50,9 @@ export async function startService(options: ServiceOptions, cleanups: (() => Pro
     return { ...enabled, writeLog, dependencies: dependenciesOn(hub.with({ writeLog }), config) };
   });
 
-  const [bundle, hubId, temporal] = await Promise.all([
-    loadBundle(options.bundlePath),
-    hubIdOf(hub),
-    connectTemporal(options.temporal),
-  ]);
+  const [hubId, temporal] = await Promise.all([hubIdOf(hub), connectTemporal(options.temporal)]);
   cleanups.push(() => temporal.connection.close());
+  const bundle = await loadBundle(hubId, options.bundlePath);
   const binding = { hubId, namespace };
   const bind = async (): Promise<void> => {
     await registerSearchAttributes(temporal);

@@ -2,6 +2,7 @@ import { stringify } from 'yaml';
 import { Deployable } from '../../activities/deployables/kinds.ts';
 import { ROLLOUT_ANNOTATION } from '../../activities/deployables/names.ts';
 import { Deployment } from '../../kube/kinds.ts';
+import type { KubeObject } from '../../kube/objects.ts';
 import { putDeployable } from '../../starters/operations/deployables.ts';
 import type { Scene } from './scene.ts';
 
@@ -12,17 +13,18 @@ const STAGES = [
   { name: 'prod', selector: { matchLabels: { env: 'prod' } } },
 ];
 
+export function sampleDeployment(name: string, image: string): KubeObject {
+  const labels = { app: name };
+  const pod = { metadata: { labels }, spec: { containers: [{ name: 'web', image }] } };
+  return { ...Deployment.named(name, 'shop'), spec: { replicas: 2, selector: { matchLabels: labels }, template: pod } };
+}
+
 function web(image: string, progressDeadline = '2m'): Deployable {
   const rollout = stringify({ stages: STAGES, progressDeadline });
-  const labels = { app: 'web' };
-  const pod = { metadata: { labels }, spec: { containers: [{ name: 'web', image }] } };
   return {
     ...Deployable.named('web', 'fleetwright', { annotations: { [ROLLOUT_ANNOTATION]: rollout } }),
     spec: {
-      template: {
-        ...Deployment.named('web', 'shop'),
-        spec: { replicas: 2, selector: { matchLabels: labels }, template: pod },
-      },
+      template: sampleDeployment('web', image),
       placement: { clusterSelector: {} },
     },
   };

@@ -17,11 +17,11 @@ export const usualPort = (port: number): Promise<number> => freePort(port).catch
 /** Starts the demo's servers and the stand-ins for what would run in pods. */
 export async function buildStage(
   sandbox: Sandbox,
-  auditedUsers?: string[],
+  { auditedUsers, ...ports }: { auditedUsers?: string[]; port?: number; uiPort?: number },
 ): Promise<{ stage: Stage; temporal: TemporalServer }> {
   const crds = [...HUB_CRDS, ...SCENES.flatMap((scene) => scene.hubCrds ?? [])];
   const [temporal, hub, ...clusters] = await Promise.all([
-    sandbox.addTemporal({ port: await usualPort(7233), uiPort: await usualPort(8233) }),
+    sandbox.addTemporal(ports),
     sandbox.addCluster('hub', { crds, auditedUsers }),
     ...CLUSTER_NAMES.map((name) => sandbox.addCluster(name)),
   ]);

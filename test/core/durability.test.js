@@ -6,8 +6,8 @@ import { ManagedCluster, ManifestWork } from '../../activities/shared/ocm.ts';
 import { installCrd, minimalCrd } from '../../kube/crd.ts';
 import { editMetadata } from '../../kube/edit.ts';
 import { ConfigMap } from '../../kube/kinds.ts';
+import { incompatibleBundle } from '../../sandbox/other-build.ts';
 import { freePort } from '../../sandbox/server-process.ts';
-import { loadBundle } from '../../workers/bundle.ts';
 import { eventually } from '../support/eventually.js';
 import { distPath, fleetwright, logged } from '../support/fleetwright.js';
 import { addCluster, clusterOn, importConfig } from '../support/import.js';
@@ -27,15 +27,6 @@ const describeRun = (id) => world.temporal.workflow.getHandle(id).describe();
 async function waitingCluster(name) {
   await addCluster(world, name);
   await world.reach(`import:${name}`, WAITING);
-}
-
-/** This build, with a timer at the start of every run: replaying either build's history on the other would fail. */
-async function incompatibleBundle() {
-  const code = await readFile(distPath('workflow-bundle.js'), 'utf8');
-  const anchor = 'const memory = carried?.memory ?? {};';
-  const sdk = /\(0,(\w+)\.continueAsNew\)/.exec(code)[1];
-  expect(code).toContain(anchor);
-  return world.file(code.replace(anchor, `await ${sdk}.condition(() => false, 1); ${anchor}`), 'next-bundle.js');
 }
 
 test('an optional CRD that is missing is waited for', async () => {
@@ -74,10 +65,10 @@ test('a build with different workflow code takes over every run, with its unhand
   await world.signalWorkflow('import:detaching', 'detach');
   const { facts } = await world.reach('import:detaching', { cause: 'Deletion postponed' });
 
-  const bundle = await incompatibleBundle();
-  const { taskQueue } = await loadBundle(bundle);
+  const bundle = await world.file(await incompatibleBundle(distPath('workflow-bundle.js')), 'next-bundle.js');
   const old = world.service;
   const next = await world.run(config, { args: ['--workflow-bundle', bundle], until: 'started' });
+  const { taskQueue } = next.started;
   await waitingCluster('overlap');
   expect((await describeRun('import:overlap')).taskQueue).not.toBe(taskQueue);
   expect(next.stderr).not.toContain('"leading"');
