@@ -11,7 +11,9 @@ const project = (displayName, folders, globals = {}) => ({
 
 // Run apart, which keeps `npm test` within ten minutes on two cores.
 const SLOW = [
+  'core/limits',
   'core/operating',
+  'core/processes',
   'families/providers/openshift',
   'families/deployables/delivery',
   'families/observability/removal',

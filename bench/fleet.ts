@@ -40,7 +40,8 @@ async function quiet({ cluster }: Run): Promise<void> {
     await sleep(QUIET_MS);
 }
 
-const writesSoFar = async ({ cluster }: Run): Promise<number> => (await auditedRequests(cluster)).filter(isWrite).length;
+const writesSoFar = async ({ cluster }: Run): Promise<number> =>
+  (await auditedRequests(cluster)).filter(isWrite).length;
 
 async function historyEvents(temporal: Client): Promise<number> {
   const runs = await forEach(await listAll(temporal), ({ id }) => temporal.workflow.getHandle(id).describe());
@@ -90,7 +91,9 @@ async function deployToAll(run: Run): Promise<Figures> {
   );
   const arrived = untilWorks(run, WORK_LABEL, names.length);
   await quiet(run);
-  const oneMore = await secondsFor(() => Promise.all([arrived, hub.patch(latecomer, { metadata: { labels: { late: null } } })]));
+  const oneMore = await secondsFor(() =>
+    Promise.all([arrived, hub.patch(latecomer, { metadata: { labels: { late: null } } })]),
+  );
   return {
     'a Deployable to all, ms per cluster': (1000 * seconds) / names.length,
     'one more cluster for that Deployable, ms': 1000 * oneMore,
@@ -103,7 +106,8 @@ async function singleChanges(run: Run): Promise<Figures> {
   let made = 0;
   for (const [way, change] of Object.entries(ways)) {
     const seconds = [];
-    while (seconds.length < SAMPLES[way as keyof typeof ways]) seconds.push(await change(run, nthOf(run.names, made++)));
+    while (seconds.length < SAMPLES[way as keyof typeof ways])
+      seconds.push(await change(run, nthOf(run.names, made++)));
     Object.assign(figures, changes.percentiles(`change by ${way}`, seconds));
   }
   return figures;
@@ -129,22 +133,23 @@ async function idle(run: Run, minutes: number): Promise<Figures> {
 
 async function restart(run: Run, start: () => Promise<Run['subject']>): Promise<Figures> {
   const { peakMb } = run.subject.memory();
-  await run.subject.kill();
+  await run.subject.stop();
+  const changed = nthOf(run.names, 1);
+  const before = (await auditedRequests(run.cluster)).length;
   const untilEffect = await secondsFor(async () => {
     run.subject = await start();
-    await changes.byKubernetes(run, nthOf(run.names, 1));
+    await changes.byKubernetes(run, changed);
   });
-  const namespace = nthOf(run.names, 1);
-  const before = (await auditedRequests(run.cluster)).length;
   const catchUp = await secondsFor(() => quiet(run));
   const requests = (await auditedRequests(run.cluster)).slice(before);
   return {
     'peak memory, MB': peakMb,
-    'restart after a kill, s until a change takes effect': untilEffect,
+    'restart, s until a change takes effect': untilEffect,
     'restart, s until all is rechecked': untilEffect + catchUp - QUIET_MS / 1000,
-    'restart, writes for other clusters': requests.filter(
-      (request) => isWrite(request) && request.objectRef?.namespace !== namespace,
-    ).length,
+    'restart, writes for other clusters': requests
+      .filter(isWrite)
+      .filter(({ objectRef, responseStatus }) => objectRef?.namespace !== changed && responseStatus?.code !== 409)
+      .length,
   };
 }
 

@@ -51,11 +51,7 @@ function addClusters(hub: KubeClient, count: number, metadata?: Partial<ObjectMe
 }
 
 /** Times two rounds: after the clusters are labelled, and after the pull secret is replaced. */
-async function measure(
-  sandbox: Sandbox,
-  count: number,
-  { placed, changed, annotations }: Rounds,
-): Promise<Figures> {
+async function measure(sandbox: Sandbox, count: number, { placed, changed, annotations }: Rounds): Promise<Figures> {
   const hub = await hubWithSecret(sandbox);
   const { client } = hub;
   const clusters = await addClusters(client, count + 1, { annotations });

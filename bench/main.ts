@@ -9,6 +9,7 @@ import { observabilityBenchmark } from './observability.ts';
 import { providersBenchmark } from './providers.ts';
 import { deployablesBenchmark } from './deployables.ts';
 import { fleetBenchmark } from './fleet.ts';
+import { failoverBenchmark, hangingBenchmark, wakeUpsBenchmark } from './resilience.ts';
 import type { Benchmark, BenchOptions, Figures } from './measure.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
@@ -17,6 +18,9 @@ const BENCHMARKS: Record<string, Benchmark> = {
   observability: observabilityBenchmark,
   providers: providersBenchmark,
   deployables: deployablesBenchmark,
+  hanging: hangingBenchmark,
+  failover: failoverBenchmark,
+  'wake-ups': wakeUpsBenchmark,
   fleet: fleetBenchmark,
 };
 

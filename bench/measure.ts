@@ -56,6 +56,8 @@ export async function addHub(sandbox: Sandbox, minimalCrds: KubeObject[]): Promi
 export interface Subject {
   /** Rejects if the program ends. */
   crashed: Promise<never>;
+  /** By SIGTERM. */
+  stop: () => Promise<void>;
   kill: () => Promise<void>;
   /** What it was started with. */
   env: NodeJS.ProcessEnv;
@@ -73,10 +75,11 @@ export async function startSubject(
   const pidFile = join(sandbox.directory, 'measured.pid');
   await writeFile(kubeconfig, renderKubeconfig(await hub.endpointFor(MEASURED_USER, ['system:masters'])));
   const env = { KUBECONFIG: kubeconfig, ...settings };
-  const { kill, crashed } = await startServer({
+  const { stop, kill, crashed } = await startServer({
     binary: '/bin/sh',
     args: ['-c', 'echo $$ >"$0"; exec "$@"', pidFile, ...command],
     env,
+    stopsGently: true,
     logFile: join(sandbox.directory, 'measured.log'),
   });
   sandbox.own(kill);
@@ -85,7 +88,7 @@ export async function startSubject(
     const megabytes = (field: string): number => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) / 1024;
     return { nowMb: megabytes('VmRSS'), peakMb: megabytes('VmHWM') };
   };
-  return { crashed, kill, env, memory };
+  return { crashed, stop, kill, env, memory };
 }
 
 /** Starts Temporal, and returns what starts `fleetwright run` on it with default settings. */
@@ -93,14 +96,14 @@ export async function prepareFleetwright(
   sandbox: Sandbox,
   hub: SandboxCluster,
   config: object,
-): Promise<() => Promise<Subject & { apiUrl: string }>> {
+): Promise<(...flags: string[]) => Promise<Subject & { apiUrl: string }>> {
   const { address } = await sandbox.addTemporal();
   const file = join(sandbox.directory, 'fleetwright.yaml');
   const listen = `${LOOPBACK}:${await freePort()}`;
   await writeFile(file, JSON.stringify({ api: { listen }, ...config }));
   const command = [process.execPath, CLI_PATH, 'run', '--config', file];
-  return async () => ({
-    ...(await startSubject(sandbox, hub, command, { TEMPORAL_ADDRESS: address })),
+  return async (...flags) => ({
+    ...(await startSubject(sandbox, hub, [...command, ...flags], { TEMPORAL_ADDRESS: address })),
     apiUrl: `http://${listen}`,
   });
 }

@@ -96,7 +96,10 @@ async function measure(sandbox: Sandbox, count: number, { placed, changed, annot
   const requests = async (): Promise<number> => (await auditedRequests(hub)).length;
 
   // One cluster goes ahead, so that the clock starts after the process has published its inputs.
-  await timed('start', untilCount(client, ClusterManagementAddOn, 1, () => true));
+  await timed(
+    'start',
+    untilCount(client, ClusterManagementAddOn, 1, () => true),
+  );
   await sleep(SETTLE_MS);
   await timed('start', placed(hub, 1), addCluster(MODEL));
   const atStart = await requests();

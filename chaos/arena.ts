@@ -27,8 +27,9 @@ export interface Arena {
   hub: SandboxCluster;
   east: SandboxCluster;
   west: SandboxCluster;
+  /** The spare cluster, which each seed imports and detaches. */
+  guest: SandboxCluster;
   hubProxy: FaultProxy;
-  /** In front of the spare cluster, which each seed imports and detaches. */
   guestProxy: FaultProxy;
   replicas: Replicas;
   /** As the CLI has it. */
@@ -79,7 +80,7 @@ export async function buildArena(sandbox: Sandbox, dist: string): Promise<Arena>
   await replicas.restartAll();
 
   const arena: Arena = {
-    ...{ hub, east, west, hubProxy, guestProxy, replicas, signal },
+    ...{ hub, east, west, guest, hubProxy, guestProxy, replicas, signal },
     fleet: new Fleet(client, dependenciesOn(hub.client, { namespace: OWN_NAMESPACE, clusterSelector: {} })),
     token: await administratorToken(hub.client),
     turns: new PQueue({ concurrency: 1 }),

@@ -58,7 +58,8 @@ async function playSeeds(sandbox: Sandbox, dist: string, hasFaults: boolean): Pr
 }
 
 await untilInterrupted(async ({ cleanups }) => {
-  const sabotaged = (options.broken?.includes('all') ? Object.keys(INVARIANTS) : options.broken) as Invariant[] | undefined;
+  const sabotaged = (options.broken?.includes('all') ? Object.keys(INVARIANTS) : options.broken) as
+    Invariant[] | undefined;
   for (const invariant of sabotaged ?? [undefined]) {
     const sandbox = await Sandbox.create(note);
     cleanups.push(() => sandbox.stop());

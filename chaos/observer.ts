@@ -83,7 +83,8 @@ export class Observer {
 
   private see(name: string, object: KubeObject): void {
     if (OWN_STATE.test(name)) return;
-    if (this.objects.has(name) && name.endsWith(describeObject(FOREIGN))) this.onViolation?.(new Violation('foreign', name));
+    if (this.objects.has(name) && name.endsWith(describeObject(FOREIGN)))
+      this.onViolation?.(new Violation('foreign', name));
     if (this.objects.get(name)?.metadata.uid !== object.metadata.uid) this.lose(name);
     this.objects.set(name, object);
     if ([...this.buried].some((pattern) => pattern.test(name))) this.onViolation?.(new Violation('resurrection', name));
@@ -92,7 +93,8 @@ export class Observer {
   private lose(name: string): void {
     const lost = this.objects.get(name);
     this.objects.delete(name);
-    if (!lost || this.restored.has(lost.metadata.uid) || [...this.removable].some((pattern) => pattern.test(name))) return;
+    if (!lost || this.restored.has(lost.metadata.uid) || [...this.removable].some((pattern) => pattern.test(name)))
+      return;
     this.onViolation?.(new Violation('deletes', name));
   }
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Violation, type Invariant } from './invariants.ts';
 
-const POLL_MS = 150;
+const POLL_MS = 400;
 
 /** How long one seed waits for things. Time under a fault does not count. */
 export class Patience {

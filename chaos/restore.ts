@@ -21,10 +21,17 @@ export function takeAway(hub: KubeClient, observer: Observer, reference: KubeObj
 }
 
 /** While Fleetwright is down, its state, the Deployables and the works come back from a backup, with new UIDs. */
-export async function restoreFromBackup({ hub: { client }, replicas, turns }: Arena, observer: Observer): Promise<void> {
+export async function restoreFromBackup(
+  { hub: { client }, replicas, turns }: Arena,
+  observer: Observer,
+): Promise<void> {
   await replicas.killAll();
   await turns.add(async () => {
-    const lists = [client.list(Secret, { namespace: OWN_NAMESPACE }), client.list(Deployable), client.list(ManifestWork)];
+    const lists = [
+      client.list(Secret, { namespace: OWN_NAMESPACE }),
+      client.list(Deployable),
+      client.list(ManifestWork),
+    ];
     for (const object of (await Promise.all(lists)).flat()) {
       const backup = await takeAway(client, observer, object);
       if (backup) await client.create(backup);

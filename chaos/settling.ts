@@ -45,7 +45,11 @@ export async function untilQuiet({ hub, fleet }: Arena, patience: Patience): Pro
 }
 
 /** Every story ends by undoing its changes, so the objects must be what they were before the first fault. */
-export async function untilAsBefore(observer: Observer, before: Map<string, string>, patience: Patience): Promise<void> {
+export async function untilAsBefore(
+  observer: Observer,
+  before: Map<string, string>,
+  patience: Patience,
+): Promise<void> {
   const differing = (): string[] => {
     const now = observer.inventory();
     const names = new Set([...before.keys(), ...now.keys()]);

@@ -65,7 +65,10 @@ export class User {
     const way = this.random.pick(['CLI', 'CLI', 'CLI', 'signal', 'signal', 'signal', 'signal', 'unheard signal']);
     const random = this.random.fork();
     if (way === 'CLI') {
-      await this.write(`${request.name} ${id}`, async () => (await isStored()) || arena.fleet.request(id, request, 'chaos'));
+      await this.write(
+        `${request.name} ${id}`,
+        async () => (await isStored()) || arena.fleet.request(id, request, 'chaos'),
+      );
       await this.until(what, isStored, 'requests');
       return;
     }

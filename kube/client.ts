@@ -10,8 +10,6 @@ export interface ListOptions {
   labelSelector?: string;
   fieldSelector?: string;
   metadataOnly?: boolean;
-  /** Takes the API server's cached copy, which costs it far less. Never for a decision to write or delete. */
-  mayBeStale?: boolean;
 }
 
 export interface WriteOptions {
@@ -78,7 +76,7 @@ export class KubeClient {
   /** Hands over one page at a time, and returns the version to watch from. */
   async listPages<T extends KubeObject>(
     type: Kind<T> | TypeName,
-    { namespace, labelSelector, fieldSelector, metadataOnly, mayBeStale }: ListOptions,
+    { namespace, labelSelector, fieldSelector, metadataOnly }: ListOptions,
     onPage: (items: T[]) => void,
   ): Promise<string> {
     const path = await this.collectionPath(type, namespace);
@@ -88,7 +86,7 @@ export class KubeClient {
         method: 'GET',
         path,
         action: `list ${kind} objects${namespace ? ` in ${namespace}` : ''}`,
-        query: { labelSelector, fieldSelector, ...(mayBeStale ? { resourceVersion: 0 } : { limit: PAGE_SIZE, continue: token }) },
+        query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: token },
         headers: metadataOnly ? metadataAccept('PartialObjectMetadataList') : undefined,
       });
       // Items of built-in kinds come without their type.

@@ -71,7 +71,8 @@ function withSortedKeys(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withSortedKeys);
   if (!isRecord(value)) return value;
   const sorted: Record<string, unknown> = {};
-  for (const key of Object.keys(value).sort()) sorted[key === '__proto__' ? `${key}\0` : key] = withSortedKeys(value[key]);
+  for (const key of Object.keys(value).sort())
+    sorted[key === '__proto__' ? `${key}\0` : key] = withSortedKeys(value[key]);
   return sorted;
 }
 

@@ -1,14 +1,4 @@
-import {
-  boolYaml11Tag,
-  defineScalarTag,
-  FAILSAFE_SCHEMA,
-  loadAll,
-  mergeTag,
-  NOT_RESOLVED,
-  nullYaml11Tag,
-  YAMLException,
-  type ScalarTagDefinition,
-} from 'js-yaml';
+import { FAILSAFE_SCHEMA, loadAll, Type, YAMLException, type LoadOptions } from 'js-yaml';
 import { fromBase64, isRecord, type KubeObject } from './objects.ts';
 import { Problem } from './problem.ts';
 
@@ -19,13 +9,19 @@ const MAX_ALIAS_GROWTH = 4 * 2 ** 20;
 const INTEGER = /^[-+]?(?:0x[\da-fA-F_]+|0o[0-7_]+|0b[01_]+|0[0-7_]*|[1-9][\d_]*)$/;
 const DECIMAL = /^[-+]?(?:\.\d[\d_]*|\d[\d_]*(?:\.[\d_]*)?)(?:[eE][-+]?\d+)?$/;
 
-function scalar(name: string, read: (text: string) => unknown, pattern?: RegExp): ScalarTagDefinition {
-  return defineScalarTag(`tag:yaml.org,2002:${name}`, {
-    implicit: pattern !== undefined,
-    resolve: (text) => (pattern?.test(text) === false ? NOT_RESOLVED : read(text)),
-    identify: () => false,
+const TRUE = /^(?:[yY]|[yY]es|YES|[tT]rue|TRUE|[oO]n|ON)$/;
+const FALSE = /^(?:[nN]|[nN]o|NO|[fF]alse|FALSE|[oO]ff|OFF)$/;
+
+/** `read` returns undefined for text that is not of the type. */
+function scalar(name: string, read: (text: string) => unknown): Type {
+  return new Type(`tag:yaml.org,2002:${name}`, {
+    kind: 'scalar',
+    resolve: (text: string | null) => read(text ?? '') !== undefined,
+    construct: (text: string | null) => read(text ?? ''),
   });
 }
+
+const finite = (value: number): number | undefined => (Number.isFinite(value) ? value : undefined);
 
 function readInteger(text: string): number {
   const magnitude = Number(text.replace(/[-+_]/g, '').replace(/^0(?=\d)/, '0o'));
@@ -33,15 +29,23 @@ function readInteger(text: string): number {
 }
 
 /** Kubernetes reads YAML 1.1, but without dates and base-60 numbers, and a float needs a digit. */
-const KUBERNETES_SCHEMA = FAILSAFE_SCHEMA.withTags(
-  nullYaml11Tag,
-  boolYaml11Tag,
-  mergeTag,
-  scalar('int', readInteger, INTEGER),
-  scalar('float', (text) => Number(text.replaceAll('_', '')), DECIMAL),
-  scalar('binary', fromBase64),
-  scalar('timestamp', String),
-);
+const KUBERNETES_SCHEMA = FAILSAFE_SCHEMA.extend({
+  implicit: [
+    scalar('null', (text) => (/^(?:~|[nN]ull|NULL|)$/.test(text) ? null : undefined)),
+    scalar('bool', (text) => (TRUE.test(text) ? true : FALSE.test(text) ? false : undefined)),
+    scalar('int', (text) => (INTEGER.test(text) ? finite(readInteger(text)) : undefined)),
+    scalar('float', (text) => (DECIMAL.test(text) ? finite(Number(text.replaceAll('_', ''))) : undefined)),
+    scalar('merge', (text) => (text === '<<' ? text : undefined)),
+  ],
+  explicit: [scalar('binary', fromBase64), scalar('timestamp', String)],
+});
+
+/** js-yaml 5 refuses a closing bracket in its key's column, which Kubernetes accepts. So this is js-yaml 4. */
+const LOAD_OPTIONS = {
+  schema: KUBERNETES_SCHEMA,
+  maxDepth: MAX_YAML_DEPTH + 5, // It counts a level or two more than there are. The exact check comes after.
+  maxTotalMergeKeys: 1_000_000,
+} as LoadOptions;
 
 const invalid = (source: string, what: string): Problem => new Problem('Invalid YAML', `${source}: ${what}`);
 const TOO_DEEP = `nested deeper than the limit of ${MAX_YAML_DEPTH}`;
@@ -62,14 +66,15 @@ function checkExpansion(documents: unknown[], textLength: number, source: string
 
 function loadDocuments(text: string, source: string): unknown[] {
   try {
-    // The parser counts a level or two more than there are, so the exact check comes after it.
-    return loadAll(text, { schema: KUBERNETES_SCHEMA, maxDepth: MAX_YAML_DEPTH + 5, maxTotalMergeKeys: 1_000_000 });
+    return loadAll(text, undefined, LOAD_OPTIONS);
   } catch (error) {
     if (!(error instanceof YAMLException)) throw invalid(source, 'cannot be parsed');
-    const { reason, mark } = error;
+    const { reason, mark } = error as Partial<YAMLException> & { reason: string };
     // From a quote, colon or tag on, the parser's message repeats the text, which may be a secret.
     const what = reason.includes('maxDepth') ? TOO_DEEP : reason.replace(/( "|: | !).*/s, '');
-    throw invalid(source, mark ? `line ${mark.line + 1}, column ${mark.column + 1}: ${what}` : what);
+    if (!mark || mark.position >= text.length)
+      throw invalid(source, `line ${text.trimEnd().split('\n').length}: ${what}`);
+    throw invalid(source, `line ${mark.line + 1}, column ${mark.column + 1}: ${what}`);
   }
 }
 
@@ -86,8 +91,7 @@ function readOwnStream(text: string): unknown[] | undefined {
 /** The documents of a YAML or JSON stream as Kubernetes reads them, without empty ones. `source` names it in errors. */
 export function parseYamlDocuments(text: string, source: string): unknown[] {
   if (text.length > MAX_YAML_BYTES) throw invalid(source, `larger than the limit of ${MAX_YAML_BYTES / 2 ** 20} MiB`);
-  const documents =
-    readOwnStream(text) ?? loadDocuments(text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), source);
+  const documents = readOwnStream(text) ?? loadDocuments(text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), source);
   checkExpansion(documents, text.length, source);
   return documents.filter((document) => document !== null);
 }

@@ -6,8 +6,12 @@ import type { Endpoint } from '../kube/transport.ts';
 import type { SandboxCluster } from './cluster.ts';
 import { LOOPBACK } from './server-process.ts';
 
-/** An answer in the server's place; no answer ever; or the request carried out and its answer lost. */
-export type Fault = { status: number; headers?: Record<string, string>; body?: object } | 'silence' | 'lost answer';
+/** An answer in the server's place; a delay; no answer ever; or the request carried out and its answer lost. */
+export type Fault =
+  | { status: number; headers?: Record<string, string>; body?: object }
+  | { until: Promise<unknown> }
+  | 'silence'
+  | 'lost answer';
 
 export interface FaultProxy {
   endpoint: Endpoint;
@@ -24,7 +28,7 @@ export async function startFaultProxy(cluster: SandboxCluster, credentials = clu
   const server = createServer(await cluster.authority.issue({ commonName: 'fault-proxy' }), (request, response) => {
     const fault = proxy.fault?.(request);
     if (fault === 'silence') return;
-    if (typeof fault === 'object') {
+    if (typeof fault === 'object' && 'status' in fault) {
       response.writeHead(fault.status, fault.headers).end(`${JSON.stringify(fault.body ?? { message: 'injected' })}\n`);
       return;
     }
@@ -39,8 +43,10 @@ export async function startFaultProxy(cluster: SandboxCluster, credentials = clu
     );
     upstream.on('error', () => response.destroy());
     response.on('close', () => response.writableFinished || upstream.destroy());
-    request.pipe(upstream);
+    if (typeof fault === 'object') void fault.until.then(() => request.pipe(upstream));
+    else request.pipe(upstream);
   });
+  server.keepAliveTimeout = 90_000; // As an API server's.
   await once(server.listen(0, LOOPBACK), 'listening');
   const proxy: FaultProxy = {
     endpoint: { server: `https://${LOOPBACK}:${(server.address() as AddressInfo).port}`, ca },

@@ -34,8 +34,8 @@ export interface Family<Config = unknown> {
   checkSettings?(dependencies: Dependencies, config: Config): Promise<string>;
 
   clusterOf(key: string): string | undefined;
-  /** One workflow writes for many clusters, in long steps that a cluster's pause has to wait out. */
-  spansClusters?: boolean;
+  /** The workflows that write for many clusters, in long steps that a cluster's pause has to wait out. */
+  fleetWideKeys?(dependencies: Dependencies): Promise<string[]>;
   requestTarget(key: string): Omit<RequestTarget, 'id'>;
   /** What a REST caller must be allowed to do in Kubernetes. Without a key, it is about every workflow of the family. */
   permission(action: Action, key: string | undefined, ownNamespace: string): Permission;

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { NativeConnection, Runtime, Worker, type Logger as SdkLogger, type LogLevel } from '@temporalio/worker';
 import { freePort, LOOPBACK } from '../sandbox/server-process.ts';
 import type { TemporalTarget } from '../starters/temporal/connection.ts';
@@ -32,6 +33,8 @@ export async function startWorker(
   activities: object[],
   log: Logger,
 ): Promise<RunningWorker> {
+  // On a large machine V8 lets a heap grow to four times what is live, which a container's limit would not survive.
+  setFlagsFromString('--heap-growing-percent=60');
   const metricsAddress = `${LOOPBACK}:${await freePort()}`;
   Runtime.install({
     logger: sdkLogger(log),
@@ -60,7 +63,7 @@ export async function startWorker(
     maxConcurrentWorkflowTaskExecutions: 40,
     maxConcurrentLocalActivityExecutions: 80,
     maxEagerActivityReservationsPerWorkflowTask: 3,
-    maxCachedWorkflows: 1000,
+    maxCachedWorkflows: 400,
     stickyQueueScheduleToStartTimeout: '5s',
     maxHeartbeatThrottleInterval: '4s',
     shutdownGraceTime: '5s',

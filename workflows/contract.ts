@@ -4,6 +4,9 @@ export const WAKE_SIGNAL = 'wake';
 export const REQUEST_SIGNALS = ['pause', 'resume', 'detach', 'approve'] as const;
 export const STATUS_QUERY = 'status';
 
+/** Users name a workflow by its id, or all of a cluster's workflows by the cluster's name. */
+export const isWorkflowId = (target: string): boolean => target.includes(':');
+
 export type RequestName = (typeof REQUEST_SIGNALS)[number];
 
 /** A request as it arrived. The payload is checked when it is stored. */

@@ -1,5 +1,6 @@
 import { hashOf } from '../../kube/objects.ts';
-import { plural, some } from './names.ts';
+import { some } from '../../kube/text.ts';
+import { plural } from './names.ts';
 import type { Removals } from './record.ts';
 
 const FREE_CLUSTERS = 5;

@@ -87,8 +87,3 @@ export function backOffMessage({ metadata }: KubeObject): string {
 }
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
-/** `a, b, c and 7 more` */
-export function some(names: string[], limit = 10): string {
-  return names.slice(0, limit).join(', ') + (names.length > limit ? ` and ${names.length - limit} more` : '');
-}

@@ -2,6 +2,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { describeObject, isDeleting, type KubeObject } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
 import { matchesSelector, type LabelSelector } from '../../kube/selectors.ts';
+import { some } from '../../kube/text.ts';
 import { ManagedCluster } from '../shared/ocm.ts';
 import {
   ManagedClusterSet,
@@ -11,7 +12,7 @@ import {
   PlacementRule,
   type Decided,
 } from './kinds.ts';
-import { CLUSTER_SET_LABEL, PLACEMENT_LABEL, some } from './names.ts';
+import { CLUSTER_SET_LABEL, PLACEMENT_LABEL } from './names.ts';
 import { invalid, type PlacementSpec } from './spec.ts';
 
 /** Up to this many clusters are read one by one, so that a small Deployable costs the same in any fleet. */

@@ -43,7 +43,12 @@ async function carryOut({ hub }: Context, key: string, job: Job, written: Writte
       if (current.metadata.uid !== live?.metadata.uid || current.metadata.generation !== live?.metadata.generation)
         throw new Problem('Write conflict', `${describeObject(current)} changed while it was being written`);
     };
-    const { change } = await putWork(hub, work, { live: live ?? null, guard, optionalKeys: [PARTS_ANNOTATION], dropsFieldOwners: true });
+    const { change } = await putWork(hub, work, {
+      live: live ?? null,
+      guard,
+      optionalKeys: [PARTS_ANNOTATION],
+      dropsFieldOwners: true,
+    });
     isChanged ||= change !== 'unchanged';
   }
   if (isChanged) written.changed.push(name);
@@ -73,7 +78,7 @@ export async function writeWorks(context: Context, ticket: Ticket, jobs: Job[]):
 
     const [opened, clusters] = await Promise.all([
       reopen(context, ticket),
-      context.hub.list(ManagedCluster, { metadataOnly: true, mayBeStale: true }), // It only narrows the queue.
+      context.hub.list(ManagedCluster, { metadataOnly: true }),
     ]);
     if (!opened || Date.now() - startedAt > STEP_MS) return { ...written, isInterrupted: true };
     const writable = clusters.filter((cluster) => !isDetaching(cluster) && !holdOf(context, FAMILY, cluster));

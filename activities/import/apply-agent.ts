@@ -4,6 +4,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus, ignoring } from '../../kube/errors.ts';
 import { describeObject, type KubeObject } from '../../kube/objects.ts';
 import { asProblem, Problem } from '../../kube/problem.ts';
+import { some } from '../../kube/text.ts';
 import type { ImportManifests } from './import-secret.ts';
 import { Klusterlet } from './kinds.ts';
 import { IMMEDIATE_IMPORT_ANNOTATION } from './names.ts';
@@ -58,9 +59,7 @@ function combine(failures: unknown[]): unknown {
   const first = failures.find((failure) => hasStatus(failure, 401, 403)) ?? failures[0];
   if (failures.length === 1) return first;
   const messages = failures.map((failure) => asProblem(failure).message).sort();
-  const rest = messages.length - MAX_REPORTED_FAILURES;
-  const message = messages.slice(0, MAX_REPORTED_FAILURES).join('; ') + (rest > 0 ? `; and ${rest} more` : '');
-  return Object.assign(asProblem(first), { message });
+  return Object.assign(asProblem(first), { message: some(messages, MAX_REPORTED_FAILURES, '; ') });
 }
 
 /** Applies the agent's manifests, each despite the others' failures. Returns whether anything changed. */

@@ -1,6 +1,7 @@
 import type { KubeClient } from '../../kube/client.ts';
 import { editMetadata, retryOnConflict } from '../../kube/edit.ts';
 import { describeObject, isDeleting, type KubeObject } from '../../kube/objects.ts';
+import { some } from '../../kube/text.ts';
 import type { Dependencies } from '../shared/dependencies.ts';
 import { ManagedClusterAddOn, ManifestWork, WORK_FINALIZER } from '../shared/ocm.ts';
 import { blockerOf, type Blocker } from './blockers.ts';
@@ -26,10 +27,7 @@ function whatRemainsOf(work: ManifestWork): string[] {
   if (!work.metadata.finalizers?.includes(WORK_FINALIZER)) return []; // No agent ever applied it.
   if (isKlusterletWork(work)) return ['The klusterlet (remove it with: kubectl delete klusterlet klusterlet)'];
   const objects = (work.spec?.workload?.manifests ?? []).map(describeObject);
-  const rest = objects.length - MAX_NAMED_OBJECTS;
-  return [
-    `${objects.slice(0, MAX_NAMED_OBJECTS).join(', ')}${rest > 0 ? ` and ${rest} more` : ''} (from ${describeObject(work)})`,
-  ];
+  return [`${some(objects, MAX_NAMED_OBJECTS)} (from ${describeObject(work)})`];
 }
 
 /** Finalizers go first, so that the object just vanishes: an agent that saw it being deleted would remove its objects. */

@@ -1,4 +1,5 @@
 import { Problem } from '../../kube/problem.ts';
+import { some } from '../../kube/text.ts';
 import type { Explanation } from '../../workflows/steps.ts';
 
 const MAX_MESSAGE_LENGTH = 3000;
@@ -8,10 +9,7 @@ const MAX_LISTED = 40;
 export const shorten = (text: string, length: number): string =>
   text.length > length ? `${text.slice(0, length - 1)}…` : text;
 
-export function listed(items: string[], separator = ', ', limit = MAX_LISTED): string {
-  const rest = items.length > limit ? [`and ${items.length - limit} more`] : [];
-  return [...items.slice(0, limit), ...rest].join(separator);
-}
+export const listed = (items: string[], separator = ', ', limit = MAX_LISTED): string => some(items, limit, separator);
 
 /** Runs `attempt`, and adds a Problem that it throws to `problems`, so that later checks still run. */
 export function collecting<T>(problems: Problem[], attempt: () => T): T | undefined {

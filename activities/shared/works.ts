@@ -3,7 +3,14 @@ import type { KubeClient } from '../../kube/client.ts';
 import { conditionOf, isCurrentlyTrue } from '../../kube/conditions.ts';
 import { retryOnConflict } from '../../kube/edit.ts';
 import { groupOf, type Resource } from '../../kube/kinds.ts';
-import { describeObject, hashOf, isSubset, type KubeObject, type ManagedFieldsEntry, type StringMap } from '../../kube/objects.ts';
+import {
+  describeObject,
+  hashOf,
+  isSubset,
+  type KubeObject,
+  type ManagedFieldsEntry,
+  type StringMap,
+} from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
 import type { ManifestStatus, ManifestWork, ResourceIdentifier } from './ocm.ts';
 
@@ -78,7 +85,10 @@ export async function putWork(
     }
     // Without managedFields the server keeps the ones it has, and has less to parse. One empty entry clears them.
     const clears = dropsFieldOwners && live.metadata.managedFields?.every(({ operation }) => operation !== 'Apply');
-    const replacement = { ...work, metadata: { ...metadata, managedFields: clears ? [{} as ManagedFieldsEntry] : undefined } };
+    const replacement = {
+      ...work,
+      metadata: { ...metadata, managedFields: clears ? [{} as ManagedFieldsEntry] : undefined },
+    };
     return { change: 'configured', object: await hub.replace(replacement, { dryRun }) };
   });
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Klusterlet } from '../../activities/import/kinds.ts';
 import { IMPORT_CONDITION } from '../../activities/import/progress.ts';
 import { workNameOf } from '../../activities/observability/names.ts';
 import { ManagedCluster, ManifestWork, POSTPONE_DELETE_ANNOTATION } from '../../activities/shared/ocm.ts';
@@ -44,4 +45,10 @@ export const guestStory: Story = async (user) => {
       await arena.fleet.request(name, request, 'someone impatient').catch(() => undefined);
     }),
   );
+  await user.until('the klusterlet was gone', async () => {
+    const [klusterlet] = await arena.guest.client.list(Klusterlet);
+    // A forced detach leaves it, and tells the user to delete it.
+    if (klusterlet && request.payload.force) await arena.guest.client.delete(klusterlet);
+    return !klusterlet;
+  });
 };

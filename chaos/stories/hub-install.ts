@@ -11,7 +11,8 @@ export const hubInstallStory: Story = async (user) => {
   const hub = arena.hub.client;
   const annotate = (mch: string | null): Promise<void> =>
     user.write('set the MultiClusterHub', () => hub.patch(EAST, { metadata: { annotations: { mch } } }));
-  const isOptedOut = async (): Promise<boolean> => OPT_OUT_ANNOTATION in ((await hub.read(EAST)).metadata.annotations ?? {});
+  const isOptedOut = async (): Promise<boolean> =>
+    OPT_OUT_ANNOTATION in ((await hub.read(EAST)).metadata.annotations ?? {});
 
   const pool = `pool-${seed}`;
   await annotate(JSON.stringify({ spec: { nodeSelector: { pool } } }));

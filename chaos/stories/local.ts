@@ -32,7 +32,8 @@ export const localStory: Story = async (user) => {
   const publish = (): Promise<void> => user.write(`publish ${name}`, () => putDeployable(hub, deployable));
   const isInPlace = (): boolean =>
     ['hub', 'west'].every((cluster) => observer.has(`${cluster}: ConfigMap ${APP_NAMESPACE}/${name}`, 'as-published'));
-  const isPaused = async (): Promise<boolean> => PAUSED_ANNOTATION in ((await hub.read(deployable)).metadata.annotations ?? {});
+  const isPaused = async (): Promise<boolean> =>
+    PAUSED_ANNOTATION in ((await hub.read(deployable)).metadata.annotations ?? {});
 
   await publish();
   await user.until(`${name} was in place`, isInPlace);

@@ -21,7 +21,9 @@ export const observabilityStory: Story = async (user) => {
       observer.has(`hub: ManifestWork ${cluster}/${workNameOf(cluster)}`, `"interval":${interval}`),
     );
   const labelWest = (observability: string | null): Promise<void> =>
-    user.write('label west', () => hub.patch(ManagedCluster.named('west'), { metadata: { labels: { observability } } }));
+    user.write('label west', () =>
+      hub.patch(ManagedCluster.named('west'), { metadata: { labels: { observability } } }),
+    );
 
   const interval = 100 + Math.floor(user.random.below(900));
   await user.whilePaused('east', / east\/|\/east$/, async () => {

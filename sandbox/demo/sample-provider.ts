@@ -41,7 +41,16 @@ export function componentsOf(objects: KubeObject[]): string {
   return objects.map((object) => stringify(object, options)).join('---\n');
 }
 
-export async function loadSample(hub: KubeClient, provider: Provider, version: string, namespace: string, more: KubeObject[] = []): Promise<void> {
-  const release = { components: componentsOf([...sampleProvider(provider, version), ...more]), source: keyOf(provider) };
+export async function loadSample(
+  hub: KubeClient,
+  provider: Provider,
+  version: string,
+  namespace: string,
+  more: KubeObject[] = [],
+): Promise<void> {
+  const release = {
+    components: componentsOf([...sampleProvider(provider, version), ...more]),
+    source: keyOf(provider),
+  };
   await storeTransport(hub, await transportOf(release, namespace), false);
 }

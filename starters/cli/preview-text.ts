@@ -1,4 +1,5 @@
-import { plural, some } from '../../activities/deployables/names.ts';
+import { some } from '../../kube/text.ts';
+import { plural } from '../../activities/deployables/names.ts';
 import type { ObjectChange, Preview } from '../../activities/deployables/preview.ts';
 import { printable } from './terminal.ts';
 

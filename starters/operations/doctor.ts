@@ -9,13 +9,12 @@ import { describeObject } from '../../kube/objects.ts';
 import { asProblem, Problem } from '../../kube/problem.ts';
 import type { PolicyRule } from '../../kube/rbac.ts';
 import { matchesSelector } from '../../kube/selectors.ts';
+import { some } from '../../kube/text.ts';
 import { parseYaml } from '../../kube/yaml.ts';
 import type { Config, EnabledFamily } from '../../workers/config.ts';
 import { readBinding, NOT_RUNNING } from '../temporal/binding.ts';
 import { connectTemporal, explainTemporal, temporalFromEnvironment } from '../temporal/connection.ts';
 import { missingSearchAttributes } from '../temporal/search-attributes.ts';
-
-const MAX_NAMED = 8;
 
 export interface Finding {
   check: string;
@@ -34,9 +33,6 @@ export async function check(name: string, run: () => Promise<string | Omit<Findi
     return { check: name, level: 'failed', message: `${reason}: ${message}`, fix: advice.nextAction };
   }
 }
-
-const some = (items: string[]): string =>
-  items.slice(0, MAX_NAMED).join(', ') + (items.length > MAX_NAMED ? ` and ${items.length - MAX_NAMED} more` : '');
 
 /** The Helm chart's rules are the one statement of what each part needs. */
 async function rulesOf(part: string): Promise<{ cluster?: PolicyRule[]; namespace?: PolicyRule[] }> {

@@ -12,11 +12,11 @@ import {
 import { Problem } from '../../kube/problem.ts';
 import { sharedRead } from '../../kube/shared-read.ts';
 import { familyNamed, FAMILIES } from '../../workers/families/index.ts';
-import type { SignalledRequest, Status } from '../../workflows/contract.ts';
+import { isWorkflowId, type SignalledRequest, type Status } from '../../workflows/contract.ts';
 import { describeIfExists } from '../temporal/binding.ts';
 import { refOfRun, startOrWake, wakeIfRunning } from '../temporal/runs.ts';
-import { idsOf, isWorkflowId, workflowIdOf, type WorkflowRef } from '../temporal/workflow-ids.ts';
-import { outlastFleetWideSteps } from './pause-confirmation.ts';
+import { idsOf, workflowIdOf, type WorkflowRef } from '../temporal/workflow-ids.ts';
+import { outlastFleetWideSteps, outlastLostSteps, outlastSteps } from './pause-confirmation.ts';
 import { notFound, statusOf } from './statuses.ts';
 
 const POLL_MS = 100;
@@ -31,7 +31,9 @@ export interface Receipt {
 
 /** What can be asked of workflows. The CLI and REST are both thin layers over this. */
 export class Fleet {
-  private readonly outlastFleetWideSteps = sharedRead(() => outlastFleetWideSteps(this.temporal, PAUSE_CONFIRMATION_MS));
+  private readonly outlastFleetWideSteps = sharedRead(() =>
+    outlastFleetWideSteps(this.temporal, this.dependencies, Date.now() + PAUSE_CONFIRMATION_MS),
+  );
 
   constructor(
     readonly temporal: Client,
@@ -80,14 +82,9 @@ export class Fleet {
     if (!isWorkflowId(target) && request.name === 'detach') return this.request(`import:${target}`, request, by);
     await storeRequest(this.dependencies, await this.requestTargetOf(target, request), request, by);
     const workflows = await this.wakeRunning(target);
-    if (request.name !== 'pause') return { workflows };
-
-    const isHeld = ({ health, running }: Status): boolean => !running && (health === 'Paused' || health === 'Finished');
-    const [isClear, held] = await Promise.all([
-      isWorkflowId(target) || this.outlastFleetWideSteps(),
-      Promise.all(workflows.map((id) => this.waitFor(id, isHeld, PAUSE_CONFIRMATION_MS))),
-    ]);
-    return { workflows, confirmed: isClear && held.every((status) => status && isHeld(status)) };
+    return request.name === 'pause'
+      ? { workflows, confirmed: await this.confirmPause(target, workflows) }
+      : { workflows };
   }
 
   /** The first status that `isReached` accepts, or the last one seen before the timeout. */
@@ -104,6 +101,17 @@ export class Fleet {
       if ((status && isReached(status)) || Date.now() >= deadline) return status;
       await sleep(delayMs);
     }
+  }
+
+  private async confirmPause(target: string, workflows: string[]): Promise<boolean> {
+    const isHeld = ({ health, running }: Status): boolean => !running && (health === 'Paused' || health === 'Finished');
+    const findings = await Promise.all([
+      outlastLostSteps(this.temporal),
+      isWorkflowId(target) || this.outlastFleetWideSteps(),
+      ...workflows.map((id) => outlastSteps(this.temporal, id, Date.now() + PAUSE_CONFIRMATION_MS)),
+      ...workflows.map((id) => this.waitFor(id, isHeld, PAUSE_CONFIRMATION_MS).then((last) => last && isHeld(last))),
+    ]);
+    return findings.every(Boolean);
   }
 
   private async wakeRunning(target: string): Promise<string[]> {

@@ -12,12 +12,12 @@ import {
   type Status,
 } from '../../workflows/contract.ts';
 import { describeIfExists } from '../temporal/binding.ts';
-import { FLEET_QUERY, RUNNING_QUERY } from '../temporal/runs.ts';
-import { quoted } from '../temporal/search-attributes.ts';
-import { idsOf } from '../temporal/workflow-ids.ts';
+import { FLEET_QUERY, quoted, RUNNING_QUERY } from '../temporal/search-attributes.ts';
 
 export const NOT_FOUND = 'Not found';
 export const NO_WORKER = 'No worker is answering';
+/** Temporal sets this after several failures in a row, when the workflow's own code can report nothing. */
+const FAILING_ATTRIBUTE = 'TemporalReportedProblems';
 const FAILING_TASK = {
   health: 'Stuck',
   cause: 'Workflow task failing',
@@ -37,7 +37,7 @@ export const filterSchema = z.strictObject({
   cause: keyword,
 });
 
-export type Filter = z.infer<typeof filterSchema> & { families?: string[] };
+export type Filter = z.infer<typeof filterSchema> & { families?: string[]; isUnready?: true };
 
 type RawRun = WorkflowExecutionInfo['raw'];
 
@@ -59,25 +59,33 @@ function summaryOf({ execution, searchAttributes, startTime }: RawRun): Status {
     cause: read(cause),
     since: new Date(read(SINCE_ATTRIBUTE) ?? Number(startTime?.seconds ?? 0) * 1000).toISOString(),
     expiresAt: read(EXPIRES_ATTRIBUTE),
-    // Temporal sets this after several failures in a row, when the workflow's own code can report nothing.
-    ...(read('TemporalReportedProblems') !== undefined && FAILING_TASK),
+    ...(read(FAILING_ATTRIBUTE) !== undefined && FAILING_TASK),
   };
+}
+
+function queryOf({ families, isUnready, ...fields }: Filter): string {
+  const terms = Object.entries<string | undefined>(fields).flatMap(([field, value]) =>
+    value === undefined ? [] : `${KEYWORD_ATTRIBUTES[field as keyof typeof fields]} = ${quoted(value)}`,
+  );
+  const scope = families ? `${KEYWORD_ATTRIBUTES.family} IN (${families.map(quoted).join(', ')})` : FLEET_QUERY;
+  const unready = `(${KEYWORD_ATTRIBUTES.health} != 'Ready' OR ${FAILING_ATTRIBUTE} IS NOT NULL)`;
+  return [scope, RUNNING_QUERY, ...terms, ...(isUnready ? [unready] : [])].join(' AND ');
+}
+
+export async function countAll(temporal: Client, filter: Filter): Promise<number> {
+  return (await temporal.workflow.count(queryOf(filter))).count;
 }
 
 /** One page of the running workflows. It asks none of them, so it is fast at any fleet size but can lag a moment. */
 export async function listPage(
   temporal: Client,
-  { families, ...filter }: Filter,
+  filter: Filter,
   pageSize: number,
   pageToken?: string,
 ): Promise<{ items: Status[]; nextPageToken?: string }> {
-  const terms = Object.entries<string | undefined>(filter).flatMap(([field, value]) =>
-    value === undefined ? [] : `${KEYWORD_ATTRIBUTES[field as keyof typeof filter]} = ${quoted(value)}`,
-  );
-  const scope = families ? `${KEYWORD_ATTRIBUTES.family} IN (${families.map(quoted).join(', ')})` : FLEET_QUERY;
   const { executions, nextPageToken } = await temporal.workflowService.listWorkflowExecutions({
     namespace: temporal.options.namespace,
-    query: [scope, RUNNING_QUERY, ...terms].join(' AND '),
+    query: queryOf(filter),
     pageSize,
     nextPageToken: pageToken ? Buffer.from(pageToken, 'base64url') : undefined,
   });
@@ -137,6 +145,7 @@ export function notFound(target: string): Problem {
 
 /** The full status of a workflow, or of each of a cluster's workflows. */
 export async function statusesOf(temporal: Client, target: string): Promise<Status[]> {
+  const { idsOf } = await import('../temporal/workflow-ids.ts'); // It loads every family, which a listing can do without.
   const found = await Promise.all(idsOf(target).map((id) => statusOf(temporal, id)));
   const statuses = found.filter((status) => status !== undefined);
   if (statuses.length === 0) throw notFound(target);

@@ -3,7 +3,7 @@ import { defaultPayloadConverter } from '@temporalio/common';
 import { LEADER_WORKFLOW_ID, type Status } from '../../workflows/contract.ts';
 import { describeIfExists } from '../temporal/binding.ts';
 import type { LeaderNote } from '../watcher/leadership.ts';
-import { listAll, NO_WORKER, statusesOf, statusOf, type Filter } from './statuses.ts';
+import { countAll, listAll, listPage, NO_WORKER, statusesOf, statusOf, type Filter } from './statuses.ts';
 
 const MAX_EXPLAINED_GROUPS = 30;
 const ACTIVITY_STARTED = 2;
@@ -89,16 +89,19 @@ function groupByCause(statuses: Status[]): CauseGroup[] {
   return [...groups.values()].sort((a, b) => isStuck(b) - isStuck(a) || b.workflows.length - a.workflows.length);
 }
 
-/** Everything that is not ready, grouped by cause. It costs one listing and one query per group, at any fleet size. */
+/** Everything that is not ready, grouped by cause. It lists only those, and asks one workflow of each group. */
 export async function explainFleet(temporal: Client, filter: Filter): Promise<Diagnosis> {
-  const [{ faults, withLink }, statuses] = await Promise.all([
+  const [{ faults, withLink }, unready, total] = await Promise.all([
     inspectInstallation(temporal),
-    listAll(temporal, filter),
+    listAll(temporal, { ...filter, isUnready: true }),
+    countAll(temporal, filter),
   ]);
-  const groups = groupByCause(statuses);
+  const groups = groupByCause(unready);
   // With nothing to explain one workflow is asked all the same, since only an answer shows that a worker is alive.
   const asked =
-    groups.length > 0 ? groups.slice(0, MAX_EXPLAINED_GROUPS).map(({ example }) => example) : statuses.slice(0, 1);
+    groups.length > 0
+      ? groups.slice(0, MAX_EXPLAINED_GROUPS).map(({ example }) => example)
+      : (await listPage(temporal, filter, 1)).items;
   const answers = await Promise.all(asked.map(({ id }) => statusOf(temporal, id)));
   const silent = answers.find((answer) => answer?.cause === NO_WORKER);
   if (silent) faults.push({ cause: NO_WORKER, nextAction: silent.nextAction ?? '' });
@@ -106,5 +109,5 @@ export async function explainFleet(temporal: Client, filter: Filter): Promise<Di
     const answer = answers[index];
     group.example = withLink(answer && answer.cause !== NO_WORKER ? answer : group.example);
   }
-  return { faults, groups, total: statuses.length };
+  return { faults, groups, total: Math.max(total, unready.length) };
 }

@@ -5,10 +5,6 @@ import { escapeMarkdown } from '../../workflows/details.ts';
 import { describeIfExists } from './binding.ts';
 import { workflowIdOf, type WorkflowRef } from './workflow-ids.ts';
 
-/** Matches every family's workflows, and nobody else's. */
-export const FLEET_QUERY = `${KEYWORD_ATTRIBUTES.family} IS NOT NULL`;
-export const RUNNING_QUERY = "ExecutionStatus = 'Running'";
-
 /** Undefined for a family that this release does not have. */
 export function refOfRun({
   workflowId,
@@ -34,7 +30,7 @@ export async function startOrWake(
     taskQueue,
     args: [{ family: family.name, key, cluster, replacesRun } satisfies WorkflowInput],
     signal: WAKE_SIGNAL,
-    memo: { key },
+    memo: { key, ...(replacesRun && { replacesRun }) },
     staticSummary: escapeMarkdown(`Fleetwright: ${family.section} of ${key.slice(0, 100)}`),
     staticDetails: 'Current details say what is awaited. Send `pause`, `resume` or `wake` from More Actions.',
     typedSearchAttributes: Object.entries(attributes).flatMap(([field, value]) =>

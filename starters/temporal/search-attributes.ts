@@ -3,6 +3,10 @@ import { Problem } from '../../kube/problem.ts';
 import { EXPIRES_ATTRIBUTE, KEYWORD_ATTRIBUTES, SINCE_ATTRIBUTE } from '../../workflows/contract.ts';
 import { grpcErrorOf } from './connection.ts';
 
+/** Matches every family's workflows, and nobody else's. */
+export const FLEET_QUERY = `${KEYWORD_ATTRIBUTES.family} IS NOT NULL`;
+export const RUNNING_QUERY = "ExecutionStatus = 'Running'";
+
 const INDEXED_VALUE_TYPE = { Keyword: 2, Datetime: 6 } as const;
 
 export const SEARCH_ATTRIBUTES: [name: string, type: keyof typeof INDEXED_VALUE_TYPE][] = [

@@ -1,6 +1,7 @@
 import { hashOf } from '../../kube/objects.ts';
 import { FAMILIES } from '../../workers/families/index.ts';
 import type { Family } from '../../workers/family.ts';
+import { isWorkflowId } from '../../workflows/contract.ts';
 
 /** Temporal's PostgreSQL schema holds no more. */
 const MAX_ID_LENGTH = 255;
@@ -18,9 +19,6 @@ function shortenId(id: string): string {
 export function workflowIdOf({ family, key }: WorkflowRef): string {
   return shortenId(`${family.name}:${key}`);
 }
-
-/** Users name a workflow by its id, or all of a cluster's workflows by the cluster's name. */
-export const isWorkflowId = (target: string): boolean => target.includes(':');
 
 /** The ids that a workflow id or cluster name stands for, whether running or not. */
 export function idsOf(target: string): string[] {

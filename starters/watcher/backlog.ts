@@ -17,7 +17,7 @@ export class Backlog {
   private readonly due = new Set<string>();
   /** `due` in the order of arrival, and ids that have left it since. */
   private arrivals: string[] = [];
-  /** Sent only when nothing is due. */
+  /** These get one place in each batch of the oldest, and the places that nothing due wants. */
   private readonly rechecks = new Set<string>();
   private readonly idleLines = new Set<'oldest' | 'newest'>(['oldest', 'newest']);
   private batchSize = MIN_BATCH;
@@ -29,7 +29,7 @@ export class Backlog {
 
   add(id: string): void {
     this.rechecks.delete(id);
-    if (!this.due.has(id)) this.arrivals.push(id);
+    this.arrivals.push(id);
     this.due.add(id);
     this.startLines();
   }
@@ -64,7 +64,8 @@ export class Backlog {
   private takeBatch(end: 'oldest' | 'newest'): string[] {
     const batch: string[] = [];
     while (batch.length < this.batchSize) {
-      const id = this.next(end);
+      const recheck = end === 'oldest' && batch.length === 0 ? this.rechecks.values().next().value : undefined;
+      const id = recheck ?? this.next(end);
       if (id === undefined) break;
       this.remove(id);
       batch.push(id);

@@ -1,6 +1,7 @@
 import { hashOf, type KubeObject } from '../../kube/objects.ts';
 import { objectKey, type WatchHandlers } from '../../kube/watch.ts';
 import type { WriteLog } from '../../kube/write-log.ts';
+import { RecheckOrder, type Recheck } from './recheck-order.ts';
 import { EVERY_WORKFLOW, type Trigger } from './trigger.ts';
 
 interface Seen {
@@ -15,8 +16,7 @@ export class Router {
   private readonly owners = new Map<string, number>();
   /** Workflows that nothing calls for any more, but that may still be cleaning up. */
   private readonly lingering = new Set<string>();
-  /** Until the first lists are in: the newest version among each workflow's inputs. */
-  private newestInput: Map<string, number> | undefined = new Map();
+  private firstListing: RecheckOrder | undefined = new RecheckOrder();
 
   constructor(
     private readonly writeLog: WriteLog,
@@ -44,11 +44,11 @@ export class Router {
     if (this.isWanted(key) || this.lingering.has(key)) this.onWake(key);
   }
 
-  /** Ends the first listing, whose objects woke nobody. Returns every workflow, with its newest input's version. */
-  finishListing(): { key: string; version: number }[] {
-    const found = this.allKeys().map((key) => ({ key, version: this.newestInput?.get(key) ?? 0 }));
-    this.newestInput = undefined;
-    return found;
+  /** Ends the first listing, whose objects woke nobody, and returns every workflow. */
+  finishListing(): Recheck[] {
+    const rechecks = this.firstListing?.rank(this.allKeys()) ?? [];
+    this.firstListing = undefined;
+    return rechecks;
   }
 
   handlersFor(trigger: Trigger): WatchHandlers<KubeObject> {
@@ -72,7 +72,7 @@ export class Router {
         if (before?.digest === digest && !ownersChanged) return;
 
         const former = before && trigger.forgetsFormerUsers ? { ...before, concerned: [] } : before;
-        if (listed && this.newestInput) this.noteVersion(this.newestInput, after, object);
+        if (listed && this.firstListing) this.noteListed(after, object);
         else if (listed || ownersChanged || trigger.wakesOnOwnWrites) this.wakeAll(former, after);
         else void this.writeLog.wrote(object).then((isEcho) => isEcho || this.wakeAll(former, after));
       },
@@ -99,10 +99,9 @@ export class Router {
     }
   }
 
-  private noteVersion(newest: Map<string, number>, { owned, concerned }: Seen, { metadata }: KubeObject): void {
-    for (const key of concerned === EVERY_WORKFLOW ? owned : [...owned, ...concerned]) {
-      newest.set(key, Math.max(newest.get(key) ?? 0, Number(metadata.resourceVersion) || 0));
-    }
+  private noteListed({ owned, concerned }: Seen, { kind, metadata }: KubeObject): void {
+    for (const key of concerned === EVERY_WORKFLOW ? owned : [...owned, ...concerned])
+      this.firstListing?.note(key, kind, metadata.resourceVersion);
   }
 
   private wakeAll(...states: (Omit<Seen, 'digest'> | undefined)[]): true {

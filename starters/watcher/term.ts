@@ -6,8 +6,8 @@ import type { WriteLog } from '../../kube/write-log.ts';
 import type { EnabledFamily } from '../../workers/config.ts';
 import type { Logger } from '../../workers/log.ts';
 import { explainTemporal } from '../temporal/connection.ts';
-import { awaitWorker, FLEET_QUERY, refOfRun, RUNNING_QUERY, startOrWake, takeOver, wakeIfRunning } from '../temporal/runs.ts';
-import { quoted } from '../temporal/search-attributes.ts';
+import { awaitWorker, refOfRun, startOrWake, takeOver, wakeIfRunning } from '../temporal/runs.ts';
+import { FLEET_QUERY, quoted, RUNNING_QUERY } from '../temporal/search-attributes.ts';
 import { workflowIdOf, type WorkflowRef } from '../temporal/workflow-ids.ts';
 import { Router } from './router.ts';
 import { openWatches, type Subscription } from './shared-watches.ts';
@@ -74,7 +74,7 @@ export class Term {
     const listed = families.flatMap(({ family }) =>
       (this.routers.get(family.name)?.finishListing() ?? []).map((found) => ({ family, ...found })),
     );
-    for (const { family, key } of listed.sort((a, b) => b.version - a.version)) {
+    for (const { family, key } of listed.sort((a, b) => b.rank - a.rank)) {
       const [id, { runsOn }] = this.lookUp({ family, key });
       if (runsOn === 'this build') this.wakes.addRecheck(id);
       else this.wakes.addBulk(id);
@@ -123,10 +123,14 @@ export class Term {
     const known = this.workflows.get(id);
     const router = known && this.routers.get(known.family.name);
     if (!known || !router) return;
-    if (known.runsOn === 'another build' && (await takeOver(temporal, taskQueue, known))) known.runsOn = 'this build';
-    else if (router.isWanted(known.key)) {
-      await startOrWake(temporal, taskQueue, known);
+    if (known.runsOn === 'another build') {
+      const wasReplaced = await takeOver(temporal, taskQueue, known);
       known.runsOn = 'this build';
+      if (wasReplaced) return;
+    }
+    if (router.isWanted(known.key)) {
+      await startOrWake(temporal, taskQueue, known);
+      known.runsOn ??= 'this build';
     } else if (!(await wakeIfRunning(temporal, id)) && !router.isWanted(known.key)) {
       router.noteClosed(known.key);
       this.workflows.delete(id);
@@ -148,8 +152,9 @@ export class Term {
     }
     router.noteRunning(ref.key);
     const [id, known] = this.lookUp(ref);
-    known.runsOn = run.taskQueue === taskQueue ? 'this build' : 'another build';
-    if (known.runsOn === 'another build') this.wakes.addBulk(id);
+    const runsOn = run.taskQueue === taskQueue ? 'this build' : 'another build';
+    if (runsOn === 'another build' && known.runsOn !== runsOn) this.wakes.addBulk(id);
+    known.runsOn = runsOn;
   }
 
   /** Finds, by listing alone, runs that another build has started since and runs that someone has ended. */

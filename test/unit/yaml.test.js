@@ -18,6 +18,11 @@ test.each([
   ['1_000', 1000],
   ['-0x10', -16],
   ['089', 89],
+  ['1e999', '1e999'],
+  ['0x_', '0x_'],
+  ['[\n  a,\n  b\n]', ['a', 'b']],
+  ['\n  a: {\n    b: 1\n  }', { a: { b: 1 } }],
+  ['"a\nb"', 'a b'],
   ['!!str 12', '12'],
   ['!!binary aGk=', 'hi'],
   ['1.5', 1.5],
@@ -64,7 +69,7 @@ const bomb = Array.from(
 ).join('\n');
 
 test.each([
-  ['a: 1\npassword: "hunter2\n', /^file: line \d+, column \d+: [a-z ]+$/],
+  ['a: 1\npassword: "hunter2\n', /^file: line 2: [a-z ]+$/],
   ['a: |hunter2', /line 1, column \d+: [a-z ]+$/],
   ['[a] hunter2', /^(?!.*hunter2)/],
   ['a: 1\na: 2', /line 2.*duplicated mapping key/],

@@ -7,7 +7,7 @@ import {
 import { approve } from '../../activities/deployables/decisions.ts';
 import { createDeployableActivities } from '../../activities/deployables/index.ts';
 import { Deployable, DEPLOYABLE_CRD } from '../../activities/deployables/kinds.ts';
-import { FAMILY, referenceOf } from '../../activities/deployables/names.ts';
+import { FAMILY, keyOf, referenceOf } from '../../activities/deployables/names.ts';
 import { DETACH_ANNOTATION, PAUSED_ANNOTATION } from '../../activities/shared/requests.ts';
 import { installCrd } from '../../kube/crd.ts';
 import { deployableTriggers } from '../../starters/watcher/triggers/deployables.ts';
@@ -19,7 +19,7 @@ export const deployablesFamily: Family<DeployablesConfig> = {
   configSchema: deployablesConfigSchema,
   workflowType: 'deliverDeployable',
   clusterOf: () => undefined,
-  spansClusters: true,
+  fleetWideKeys: async ({ hub }) => (await hub.list(Deployable, { metadataOnly: true })).map(keyOf),
   requestTarget: (key) => ({
     object: referenceOf(key),
     pauseAnnotation: PAUSED_ANNOTATION,

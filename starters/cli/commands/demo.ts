@@ -80,7 +80,10 @@ export async function demo({ exit }: DemoOptions): Promise<void> {
     const sandbox = await Sandbox.create(note);
     cleanups.push(() => sandbox.stop());
     note('Starting Temporal, a hub and two clusters on loopback…');
-    const { stage, temporal } = await buildStage(sandbox, { port: await usualPort(7233), uiPort: await usualPort(8233) });
+    const { stage, temporal } = await buildStage(sandbox, {
+      port: await usualPort(7233),
+      uiPort: await usualPort(8233),
+    });
 
     const configFile = join(sandbox.directory, 'fleetwright.yaml');
     const logFile = join(sandbox.directory, 'fleetwright.log');

@@ -1,11 +1,11 @@
 import PQueue from 'p-queue';
 import { INVALID_REQUEST } from '../../../activities/shared/requests.ts';
 import { Problem } from '../../../kube/problem.ts';
-import type { SignalledRequest } from '../../../workflows/contract.ts';
+import { some } from '../../../kube/text.ts';
+import { isWorkflowId, type SignalledRequest } from '../../../workflows/contract.ts';
 import type { Fleet, Receipt } from '../../operations/fleet.ts';
 import { clustersMatching } from '../../operations/selection.ts';
 import { NOT_FOUND, statusesOf } from '../../operations/statuses.ts';
-import { isWorkflowId } from '../../temporal/workflow-ids.ts';
 import { connectFleet, connectHub, durationFlag, whoAmI } from '../connect.ts';
 import type { HubOptions, OutputOptions } from '../definitions/options.ts';
 import { describeError } from '../errors.ts';
@@ -36,8 +36,7 @@ interface Scope {
 const inParallel = <T>(targets: string[], run: (target: string) => Promise<T>): Promise<T[]> =>
   new PQueue({ concurrency: CONCURRENCY }).addAll(targets.map((target) => () => run(target)));
 
-const named = (items: string[]): string =>
-  items.slice(0, MAX_NAMED).join(', ') + (items.length > MAX_NAMED ? ` and ${items.length - MAX_NAMED} more` : '');
+const named = (items: string[]): string => some(items, MAX_NAMED);
 
 async function scopeOf(target: string | undefined, options: RequestOptions): Promise<Scope> {
   const { selector, family } = options;

@@ -3,12 +3,10 @@ import type { Client } from '@temporalio/client';
 import PQueue from 'p-queue';
 import { INVALID_REQUEST } from '../../../activities/shared/requests.ts';
 import { validate } from '../../../kube/validation.ts';
-import type { Status } from '../../../workflows/contract.ts';
+import { isWorkflowId, type Status } from '../../../workflows/contract.ts';
 import { clustersMatching } from '../../operations/selection.ts';
 import { filterSchema, listAll, statusesOf, statusOf, type Filter } from '../../operations/statuses.ts';
 import { connectTemporal, temporalFromEnvironment } from '../../temporal/connection.ts';
-import { isWorkflowId } from '../../temporal/workflow-ids.ts';
-import { connectHub } from '../connect.ts';
 import type { HubOptions } from '../definitions/options.ts';
 import { EXIT_PROGRESSING, EXIT_STUCK, fleetProgress, statusDetails, statusTable } from '../status-text.ts';
 import { LiveView, print, printResult } from '../terminal.ts';
@@ -43,7 +41,7 @@ async function reader(target: string | undefined, options: StatusOptions): Promi
   );
   const temporal = await connectTemporal(temporalFromEnvironment());
   if (target !== undefined) return () => statusesOf(temporal, target);
-  const hub = selector === undefined ? undefined : await connectHub(options);
+  const hub = selector === undefined ? undefined : await (await import('../connect.ts')).connectHub(options);
   return async () => {
     const [all, clusters] = await Promise.all([
       listAll(temporal, filter),

@@ -1,3 +1,4 @@
+import { some } from '../../../kube/text.ts';
 import {
   explainFleet,
   explainTarget,
@@ -22,9 +23,8 @@ const faultText = ({ cause, nextAction }: Fault): string => `${cause}. ${nextAct
 
 function groupText({ cause, family, health, workflows, example }: CauseGroup): string {
   const noun = example.cluster ? 'cluster' : 'workflow';
-  const rest = workflows.length - MAX_NAMED;
   const rows = [
-    ['Workflows', workflows.slice(0, MAX_NAMED).join(', ') + (rest > 0 ? ` and ${rest} more` : '')],
+    ['Workflows', some(workflows, MAX_NAMED)],
     ['Step', example.step],
     ['Longest', `${example.id}, for ${age(example.since)}`],
     ['Message', example.message],

@@ -1,0 +1,83 @@
+import fc from 'fast-check';
+import { RecheckOrder } from '../../starters/watcher/recheck-order.ts';
+import { WakeQueue } from '../../starters/watcher/wake-queue.ts';
+import { eventually } from '../support/eventually.js';
+
+const ids = (prefix, count) => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
+
+/** A queue whose workers are stuck until `release` is called. */
+function queueWith(send = () => {}) {
+  const sent = [];
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  const options = {
+    async send(id) {
+      send(id);
+      sent.push(id);
+    },
+    awaitWorker: () => released,
+    onError() {},
+  };
+  return { queue: new WakeQueue(options, new AbortController().signal), sent, release };
+}
+
+test('a change passes a backlog, which waits for the workers and then all arrives, rechecks last', async () => {
+  const { queue, sent, release } = queueWith();
+  const [starts, rechecks] = [ids('start', 500), ids('recheck', 200)];
+  for (const id of starts) queue.addBulk(id);
+  await eventually(() => expect(sent).toEqual(expect.arrayContaining(['start-0'])));
+  for (const id of rechecks) queue.addRecheck(id);
+
+  queue.addChange('recheck-100');
+  await eventually(() => expect(sent).toContain('recheck-100'));
+  expect(sent.length).toBeLessThan(20);
+
+  release();
+  await eventually(() => expect(sent.toSorted()).toEqual([...starts, ...rechecks].sort()));
+  expect(sent.indexOf('recheck-199')).toBe(sent.length - 1);
+});
+
+test('20,000 changes to one workflow are merged, and the last is followed by a wake-up', async () => {
+  const { queue, sent } = queueWith();
+  queue.addChange('busy');
+  await eventually(() => expect(sent).toEqual(['busy']));
+
+  for (let count = 0; count < 20_000; count++) queue.addChange('busy');
+
+  await eventually(() => expect(sent).toEqual(['busy', 'busy']));
+});
+
+test('whatever the mix of changes and failures, every workflow is woken after its last change', async () => {
+  const step = fc.tuple(fc.constantFrom('addChange', 'addBulk', 'addRecheck'), fc.nat(60), fc.boolean());
+  const runs = fc.sample(fc.array(step, { minLength: 50, maxLength: 200 }), { seed: 1, numRuns: 30 });
+  await Promise.all(
+    runs.map(async (steps) => {
+      const [owed, failing] = [new Set(), new Set()];
+      const { queue, release } = queueWith((id) => {
+        if (failing.delete(id)) throw new Error('Temporal is down');
+        owed.delete(id);
+      });
+      release();
+      for (const [add, id, fails] of steps) {
+        owed.add(`${id}`);
+        if (fails) failing.add(`${id}`);
+        queue[add](`${id}`);
+        if (id % 3 === 0) await new Promise((resolve) => setTimeout(resolve, id % 20));
+      }
+      await eventually(() => expect([...owed]).toEqual([]));
+    }),
+  );
+});
+
+test('after a restart, a workflow that lacks an input is rechecked first, and then those with the newest', () => {
+  const order = new RecheckOrder();
+  const keys = ids('cluster', 100);
+  for (const [index, key] of keys.entries()) {
+    order.note(key, 'ManagedCluster', key === 'cluster-7' ? '5000' : `${index + 1}`);
+    if (key !== 'cluster-3') order.note(key, 'Secret', '1');
+  }
+
+  const ranked = order.rank(keys).sort((a, b) => b.rank - a.rank);
+
+  expect(ranked.slice(0, 3).map(({ key }) => key)).toEqual(['cluster-3', 'cluster-7', 'cluster-99']);
+});
