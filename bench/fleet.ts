@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from '@temporalio/client';
+import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import { Deployable } from '../activities/deployables/kinds.ts';
 import { WORK_LABEL } from '../activities/deployables/names.ts';
 import { OWNED_SELECTOR } from '../activities/observability/ownership.ts';
@@ -43,9 +43,24 @@ async function quiet({ cluster }: Run): Promise<void> {
 const writesSoFar = async ({ cluster }: Run): Promise<number> =>
   (await auditedRequests(cluster)).filter(isWrite).length;
 
-async function historyEvents(temporal: Client): Promise<number> {
+async function temporalTotals(temporal: Client): Promise<{ events: number; transitions: number; bytes: number }> {
   const runs = await forEach(await listAll(temporal), ({ id }) => temporal.workflow.getHandle(id).describe());
-  return runs.reduce((sum, { historyLength }) => sum + historyLength, 0);
+  const total = (count: (run: WorkflowExecutionDescription) => unknown): number =>
+    runs.reduce((sum, run) => sum + Number(count(run)), 0);
+  return {
+    events: total((run) => run.historyLength),
+    transitions: total((run) => run.raw.workflowExecutionInfo?.stateTransitionCount),
+    bytes: total((run) => run.historySize),
+  };
+}
+
+async function temporalActions({ temporal, names }: Run): Promise<Figures> {
+  const { events, transitions, bytes } = await temporalTotals(temporal);
+  return {
+    'history events per cluster': events / names.length,
+    'state transitions per cluster': transitions / names.length,
+    'history per cluster, KB': bytes / 1000 / names.length,
+  };
 }
 
 const untilWorks = ({ hub }: Run, labelSelector: string, count: number): Promise<void> =>
@@ -121,11 +136,11 @@ async function commands({ subject }: Run): Promise<Figures> {
 }
 
 async function idle(run: Run, minutes: number): Promise<Figures> {
-  const [writes, events] = [await writesSoFar(run), await historyEvents(run.temporal)];
+  const [writes, { events }] = [await writesSoFar(run), await temporalTotals(run.temporal)];
   const { seconds, cpu } = await profiled('idle', () => sendHeartbeats(run.hub, run.names, minutes * MINUTE_MS));
   return {
     'idle, writes': (await writesSoFar(run)) - writes,
-    'idle, history events': (await historyEvents(run.temporal)) - events,
+    'idle, history events': (await temporalTotals(run.temporal)).events - events,
     'idle, % of a core': (100 * (cpu['idle, CPU s of program'] ?? NaN)) / seconds,
     "idle, Temporal's % of a core": (100 * (cpu['idle, CPU s of Temporal'] ?? NaN)) / seconds,
   };
@@ -181,6 +196,7 @@ async function measure(sandbox: Sandbox, options: BenchOptions): Promise<Figures
   const figures: Figures = {};
   for (const part of [
     () => importAll(run, addCluster),
+    () => temporalActions(run),
     () => deployToAll(run),
     () => commands(run),
     () => singleChanges(run),

@@ -46,7 +46,7 @@ function hasSameSpec(wanted: ManifestWork, live: ManifestWork): boolean {
 export interface WorkOptions extends Omit<ApplyOptions<ManifestWork>, 'force'> {
   /** Labels and annotations of ours to remove if `work` no longer has them. */
   optionalKeys?: string[];
-  /** Ends field tracking, a quarter of the server's work on each write and read, unless someone's apply needs it. */
+  /** Ends field tracking, about a fifth of the server's work on the object, unless someone's apply needs it. */
   dropsFieldOwners?: boolean;
 }
 
