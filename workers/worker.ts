@@ -14,6 +14,17 @@ export interface RunningWorker {
   metricsUrl: string;
 }
 
+const MAX_WORKFLOW_CODE_MS = 10 * 60_000;
+
+/**
+ * The SDK takes five seconds on the clock inside workflow code for a deadlock, and stopping that code aborts Node. A
+ * process that was only frozen or starved has to live, and no option sets this limit.
+ */
+class PatientWorker extends Worker {
+  protected static override createWorkflowCreator: (typeof Worker)['createWorkflowCreator'] = (bundle, options, log) =>
+    super.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs: MAX_WORKFLOW_CODE_MS }, log);
+}
+
 function sdkLogger(log: Logger): SdkLogger {
   const write = (level: LogLevel, message: string, meta: Record<string, unknown> = {}): void => {
     const fields = { workflow: meta.workflowId, detail: meta.error instanceof Error ? meta.error.message : meta.error };
@@ -52,7 +63,7 @@ export async function startWorker(
     },
   });
   const connection = await NativeConnection.connect(target.connectionOptions);
-  const worker = await Worker.create({
+  const worker = await PatientWorker.create({
     connection,
     namespace: target.namespace,
     taskQueue: bundle.taskQueue,
