@@ -10,10 +10,6 @@ export class Patience {
 
   constructor(private readonly limitMs: number) {}
 
-  get signal(): AbortSignal {
-    return this.ending.signal;
-  }
-
   end(): void {
     this.ending.abort();
   }
@@ -29,7 +25,7 @@ export class Patience {
     check: () => T | false | undefined | Promise<T | false | undefined>,
     invariant: Invariant = 'converges',
   ): Promise<T> {
-    for (const startedAt = Date.now(); ; await sleep(POLL_MS, undefined, { signal: this.signal })) {
+    for (const startedAt = Date.now(); ;) {
       let lastError = '';
       try {
         const result = await check();
@@ -40,6 +36,7 @@ export class Patience {
       }
       if (Date.now() - Math.max(startedAt, this.calmSince) > this.limitMs)
         throw new Violation(invariant, `waited in vain until ${typeof what === 'string' ? what : what()}${lastError}`);
+      await sleep(POLL_MS, undefined, { signal: this.ending.signal });
     }
   }
 }

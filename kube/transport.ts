@@ -26,6 +26,7 @@ export type EndpointSource = () => Endpoint | Promise<Endpoint>;
 export interface TransportOptions {
   connections?: number;
   timeoutMs?: number;
+  connectTimeoutMs?: number;
   maxResponseBytes?: number;
 }
 
@@ -61,7 +62,8 @@ interface Session {
 }
 
 const CREDENTIAL_REFRESH_MS = 60_000;
-const CONNECT_TIMEOUT_MS = 5000;
+/** Long, since giving up on a busy server only to connect again adds to the handshakes that it is behind on. */
+const CONNECT_TIMEOUT_MS = 25_000;
 const MAX_THROTTLED_ATTEMPTS = 4;
 const MAX_RETRY_AFTER_SEC = 10;
 
@@ -217,7 +219,7 @@ export class Transport {
     const connect = {
       secureContext,
       rejectUnauthorized: !endpoint.skipTlsVerify,
-      timeout: CONNECT_TIMEOUT_MS,
+      timeout: this.options.connectTimeoutMs ?? CONNECT_TIMEOUT_MS,
       ...(tlsServerName && !isIP(tlsServerName) && { servername: tlsServerName }),
     };
     const pool = (options: Pool.Options): Dispatcher =>

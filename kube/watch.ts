@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { metadataAccept, type KubeClient, type ListOptions } from './client.ts';
-import { hasStatus, statusError } from './errors.ts';
+import { hasStatus, networkError, statusError } from './errors.ts';
 import type { Kind, TypeName } from './kinds.ts';
 import type { KubeObject } from './objects.ts';
 
@@ -133,7 +133,8 @@ export class Watch<T extends KubeObject> {
       }
       this.lastHeardAt = Date.now();
     } catch (error) {
-      if (!connection.signal.aborted) throw error;
+      const isCut = error instanceof Error && 'code' in error;
+      if (!connection.signal.aborted) throw isCut ? networkError(action, 'the server', error) : error;
       this.resumeFrom = undefined;
     } finally {
       clearTimeout(deadline);

@@ -26,7 +26,10 @@ export async function fenced<T>(context: object, run: () => Promise<T>): Promise
   } finally {
     running.delete(context);
     overtaken.add(context);
-    if (running.size === 0) ticker = void clearInterval(ticker);
+    if (running.size === 0) {
+      clearInterval(ticker);
+      ticker = undefined;
+    }
   }
 }
 

@@ -51,7 +51,7 @@ async function namedCertificate(
 }
 
 async function isPubliclyTrusted(server: string): Promise<boolean> {
-  const client = KubeClient.connect({ server }, { timeoutMs: 5000 });
+  const client = KubeClient.connect({ server }, { timeoutMs: 5000, connectTimeoutMs: 5000 });
   try {
     await client.request({ method: 'GET', path: '/version', action: "check the hub's certificate" });
     return true;

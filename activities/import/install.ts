@@ -30,7 +30,12 @@ import {
 } from './progress.ts';
 
 /** One connection, as a handshake costs more than the requests. A cluster is not trusted to answer quickly or briefly. */
-const CLUSTER_CONNECTION = { connections: 1, timeoutMs: 15_000, maxResponseBytes: 8 * 1024 * 1024 };
+const CLUSTER_CONNECTION = {
+  connections: 1,
+  timeoutMs: 15_000,
+  connectTimeoutMs: 5000,
+  maxResponseBytes: 8 * 1024 * 1024,
+};
 
 const isReimportRequested = (cluster: ManagedCluster): boolean =>
   cluster.metadata.annotations?.[IMMEDIATE_IMPORT_ANNOTATION] === '';

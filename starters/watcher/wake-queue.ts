@@ -34,9 +34,11 @@ export class WakeQueue {
     if (this.merges(id)) return;
     const second = Math.floor(Date.now() / 1000);
     if (this.direct.second !== second) this.direct = { second, count: 0 };
-    if (++this.direct.count > MAX_DIRECT_PER_SECOND) return this.backlog.add(id);
-    this.backlog.remove(id);
-    this.after(GATHER_MS, id, () => void this.deliver(id));
+    if (++this.direct.count > MAX_DIRECT_PER_SECOND) this.backlog.add(id);
+    else {
+      this.backlog.remove(id);
+      this.after(GATHER_MS, id, () => void this.deliver(id));
+    }
   }
 
   /** For starts and takeovers, which tend to come by the thousand. */

@@ -56,10 +56,13 @@ test('a kubeconfig on the hub that nests too deep is refused', async () => {
 });
 
 test('components that unpack to too much are refused', async () => {
-  const { data: _, ...configMap } = transport('core-cluster-api', 'v1.0.0', '');
   const part = gzipSync(Buffer.alloc(64 * MIB, 'a'));
   const components = Buffer.concat(Array(12).fill(part)).toString('base64');
-  await world.hub.create({ ...configMap, binaryData: { components } });
+  await world.hub.create({
+    ...transport('core-cluster-api', 'v1.0.0', ''),
+    data: undefined,
+    binaryData: { components },
+  });
 
   await world.reach(CORE_ID, { health: 'Stuck', ...saying(/16 MiB/) });
 });
