@@ -18,7 +18,7 @@ export const SABOTAGES: Record<Invariant, Sabotage> = {
   resurrection: [
     'activities/providers/rollout.js',
     'const { id, version, contract } = rollout;',
-    `$& for (const { metadata: { name, namespace }, apiVersion, kind } of obsolete)
+    `$& hub.transport.constructor.beforeWrite = undefined; for (const { metadata: { name, namespace }, apiVersion, kind } of obsolete)
       setTimeout(() => hub.create({ apiVersion, kind, metadata: { name, namespace } }).catch(() => {}), 3000);`,
   ],
   deadlines: ['activities/shared/requests.js', 'at: earlier?.at ?? at', 'at'],

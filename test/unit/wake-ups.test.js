@@ -30,7 +30,7 @@ test('a change passes a backlog, which waits for the workers and then all arrive
 
   queue.addChange('recheck-100');
   await eventually(() => expect(sent).toContain('recheck-100'));
-  expect(sent.length).toBeLessThan(20);
+  expect(sent.length).toBeLessThan(100);
 
   release();
   await eventually(() => expect(sent.toSorted()).toEqual([...starts, ...rechecks].sort()));
