@@ -21,7 +21,7 @@ export const SABOTAGES: Record<Invariant, Sabotage> = {
     `$& hub.transport.constructor.beforeWrite = undefined; for (const { metadata: { name, namespace }, apiVersion, kind } of obsolete)
       setTimeout(() => hub.create({ apiVersion, kind, metadata: { name, namespace } }).catch(() => {}), 3000);`,
   ],
-  deadlines: ['activities/shared/requests.js', 'at: earlier?.at ?? at', 'at'],
+  deadlines: ['activities/providers/rollout.js', '? waiting : started', '? started : started'],
   secrets: [
     'activities/import/install.js',
     'const isAutoImport =',

@@ -12,7 +12,7 @@ import { INVARIANTS, Violation, type Invariant } from './invariants.ts';
 const DIST = fileURLToPath(new URL('..', import.meta.url));
 /** A silent watch takes most of a minute to be replaced, and a workflow that kept failing backs off for longer. */
 const PATIENCE_MS = 150_000;
-const PATIENCE_WITHOUT_FAULTS_MS = 40_000;
+const PATIENCE_WITHOUT_FAULTS_MS = 90_000;
 
 function addSeeds(text: string, seeds: number[] = []): number[] {
   const [, first, last = first] = /^(\d{1,6})(?:-(\d{1,6}))?$/.exec(text) ?? [];

@@ -17,7 +17,7 @@ export const usualPort = (port: number): Promise<number> => freePort(port).catch
 /** Starts the demo's servers and the stand-ins for what would run in pods. */
 export async function buildStage(
   sandbox: Sandbox,
-  { auditedUsers, ...ports }: { auditedUsers?: string[]; port?: number; uiPort?: number },
+  { auditedUsers, ...ports }: { auditedUsers?: string[]; port?: number; uiPort?: number } = {},
 ): Promise<{ stage: Stage; temporal: TemporalServer }> {
   const crds = [...HUB_CRDS, ...SCENES.flatMap((scene) => scene.hubCrds ?? [])];
   const [temporal, hub, ...clusters] = await Promise.all([
