@@ -76,7 +76,7 @@ export const failoverBenchmark: Benchmark = ({ clusters = 100 }) => ({
   Fleetwright: (sandbox) => failover(sandbox, clusters),
 });
 
-/** Signals one workflow as fast as Temporal takes them, past the watcher's own limit. A refusal fails the run. */
+/** Signals one workflow as fast as one sender can, far past the watcher's own limit. A refusal fails the run. */
 async function wakeUps(sandbox: Sandbox): Promise<Figures> {
   const { hub, start } = await prepare(sandbox, 1);
   const { env } = await start();
@@ -87,7 +87,9 @@ async function wakeUps(sandbox: Sandbox): Promise<Figures> {
   });
   sandbox.own(() => temporal.connection.close());
   const workflow = temporal.workflow.getHandle('import:cluster-0');
-  const seconds = await secondsFor(() => forEach(numbered('wake', WAKE_UPS), () => workflow.signal(WAKE_SIGNAL)));
+  const seconds = await secondsFor(async () => {
+    for (let sent = 0; sent < WAKE_UPS; sent++) await workflow.signal(WAKE_SIGNAL);
+  });
 
   const lengths = [(await workflow.describe()).historyLength];
   await sleep(2000); // Listings lag.
