@@ -163,8 +163,10 @@ async function restart(run: Run, start: () => Promise<Run['subject']>): Promise<
     'restart, s until all is rechecked': untilEffect + catchUp - QUIET_MS / 1000,
     'restart, writes for other clusters': requests
       .filter(isWrite)
-      .filter(({ objectRef, responseStatus }) => objectRef?.namespace !== changed && responseStatus?.code !== 409)
-      .length,
+      .filter(
+        ({ objectRef, responseStatus }) =>
+          (objectRef?.namespace ?? objectRef?.name) !== changed && responseStatus?.code !== 409,
+      ).length,
   };
 }
 
