@@ -55,6 +55,19 @@ export default defineConfig(
   restrict(['kube/**'], UPPER_LAYERS, folder(['activities', 'workflows'], 'kube/ is the lowest layer.')),
   restrict(['activities/shared/**'], ...ACTIVITY_RULES, ...otherFamilies()),
   restrict(['workflows/**'], ...WORKFLOW_RULES),
+  {
+    files: ['workflows/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector:
+            ':matches(Program, ExportNamedDeclaration) > VariableDeclaration:matches([kind="let"], [declarations.0.init.type="NewExpression"])',
+          message: 'All runs share a workflow module, so it keeps no state.',
+        },
+      ],
+    },
+  },
   ...FAMILIES.flatMap((family) => [
     restrict([`activities/${family}/**`], ...ACTIVITY_RULES, ...otherFamilies(family)),
     restrict([`workflows/${family}.ts`, `workflows/${family}/**`], ...WORKFLOW_RULES, ...otherFamilies(family)),

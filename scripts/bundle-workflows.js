@@ -8,6 +8,8 @@ const built = (path) => fileURLToPath(new URL(`../dist/${path}`, import.meta.url
 const { code } = await bundleWorkflowCode({
   workflowsPath: built('workflows/index.js'),
   payloadConverterPath: built('workflows/payload-converter.js'),
+  // Loaded once instead of once for each run, which is why no workflow module may keep state.
+  preloadModules: [built('workflows/index.js')],
   logger: new DefaultLogger('WARN'),
 });
 

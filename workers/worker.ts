@@ -1,5 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { NativeConnection, Runtime, Worker, type Logger as SdkLogger, type LogLevel } from '@temporalio/worker';
+import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
 import { freePort, LOOPBACK } from '../sandbox/server-process.ts';
 import type { TemporalTarget } from '../starters/temporal/connection.ts';
 import { guardActivities } from './activity-guard.ts';
@@ -14,15 +15,23 @@ export interface RunningWorker {
   metricsUrl: string;
 }
 
-const MAX_WORKFLOW_CODE_MS = 10 * 60_000;
-
 /**
- * The SDK takes five seconds on the clock inside workflow code for a deadlock, and stopping that code aborts Node. A
- * process that was only frozen or starved has to live, and no option sets this limit.
+ * Runs workflow code on the main thread, and without two things that no option turns off. One is a watchdog, which
+ * starts a thread for every call and aborts a process that was only frozen. The other records a stack for every promise.
  */
-class PatientWorker extends Worker {
-  protected static override createWorkflowCreator: (typeof Worker)['createWorkflowCreator'] = (bundle, options, log) =>
-    super.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs: MAX_WORKFLOW_CODE_MS }, log);
+class LeanWorker extends Worker {
+  protected static override createWorkflowCreator: (typeof Worker)['createWorkflowCreator'] = (
+    bundle,
+    options,
+    log,
+  ) => {
+    globalHandlers.installed = true;
+    return super.createWorkflowCreator(
+      bundle,
+      { ...options, debugMode: true, isolateExecutionTimeoutMs: undefined as never },
+      log,
+    );
+  };
 }
 
 function sdkLogger(log: Logger): SdkLogger {
@@ -63,7 +72,7 @@ export async function startWorker(
     },
   });
   const connection = await NativeConnection.connect(target.connectionOptions);
-  const worker = await PatientWorker.create({
+  const worker = await LeanWorker.create({
     connection,
     namespace: target.namespace,
     taskQueue: bundle.taskQueue,
@@ -74,7 +83,7 @@ export async function startWorker(
     maxConcurrentWorkflowTaskExecutions: 40,
     maxConcurrentLocalActivityExecutions: 80,
     maxEagerActivityReservationsPerWorkflowTask: 3,
-    maxCachedWorkflows: 400,
+    maxCachedWorkflows: 1500, // About 130 KB each. A pass of any other begins with a replay.
     stickyQueueScheduleToStartTimeout: '5s',
     maxHeartbeatThrottleInterval: '4s',
     shutdownGraceTime: '5s',

@@ -13,11 +13,11 @@ import { renderDetails } from './details.ts';
 
 const MAX_KEYWORD_LENGTH = 255;
 
-// Each workflow run has its own copy of this module.
-let status: Status;
+/** Runs share their modules, but each has its own globals. */
+const board = globalThis as unknown as { fleetStatus: Status };
 
 export function openStatusBoard({ family, cluster, carried }: WorkflowInput): void {
-  status = carried?.status ?? {
+  board.fleetStatus = carried?.status ?? {
     id: workflowInfo().workflowId,
     family,
     cluster,
@@ -32,20 +32,20 @@ export function openStatusBoard({ family, cluster, carried }: WorkflowInput): vo
 }
 
 export function currentStatus(): Status {
-  return status;
+  return board.fleetStatus;
 }
 
 /** Adds to the query and the Web UI's details, at no cost in history. */
 export function annotateStatus(notes: Pick<Status, 'running' | 'retryAt' | 'rejectedSignal'>): void {
-  status = { ...status, ...notes };
-  setCurrentDetails(renderDetails(status));
+  board.fleetStatus = { ...board.fleetStatus, ...notes };
+  setCurrentDetails(renderDetails(board.fleetStatus));
 }
 
 /** Replaces the status. Search attributes, which cost a history event, are written only if they changed. */
 export function show(report: Report): void {
-  const { id, family, cluster, rejectedSignal } = status;
-  const since = report.phase === status.phase && report.step === status.step ? status.since : new Date().toISOString();
-  status = { id, family, cluster, ...report, since };
+  const { id, family, cluster, rejectedSignal, ...before } = board.fleetStatus;
+  const since = report.phase === before.phase && report.step === before.step ? before.since : new Date().toISOString();
+  const status = (board.fleetStatus = { id, family, cluster, ...report, since });
   annotateStatus({ rejectedSignal });
 
   const published = workflowInfo().typedSearchAttributes;
