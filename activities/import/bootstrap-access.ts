@@ -62,20 +62,22 @@ function reusableToken(
 export async function ensureBootstrapAccess(
   { hub, config }: ImportContext,
   cluster: ManagedCluster,
-  secrets: Secret[],
+  { secrets, works }: { secrets: Secret[]; works: KubeObject[] },
 ): Promise<BootstrapToken> {
   const { name } = cluster.metadata;
   const importSecret = findNamed(secrets, importSecretOf(name));
-  const put = async (object: KubeObject): Promise<KubeObject> =>
-    (await apply(hub, belongingTo(cluster, object), { live: importSecret ? undefined : null })).object;
-
-  const role = bootstrapRoleOf(name);
+  const role = { ...bootstrapRoleOf(name), rules: BOOTSTRAP_RULES };
   const subject = accountSubject(bootstrapAccountOf(name).metadata.name, name);
+  const binding = { ...bootstrapBindingOf(name), ...grant(role.metadata.name, subject) };
+  const isFirst = !importSecret && works.length === 0;
+  const [liveAccount, liveRole, liveBinding] = isFirst
+    ? []
+    : await Promise.all([bootstrapAccountOf(name), role, binding].map((object) => hub.get(object)));
+  const put = async (object: KubeObject, live: KubeObject | null = null): Promise<KubeObject> =>
+    (await apply(hub, belongingTo(cluster, object), { live })).object;
   const [account] = await Promise.all([
-    put(bootstrapAccountOf(name)),
-    put({ ...role, rules: BOOTSTRAP_RULES }).then(() =>
-      put({ ...bootstrapBindingOf(name), ...grant(role.metadata.name, subject) }),
-    ),
+    put(bootstrapAccountOf(name), liveAccount),
+    put(role, liveRole).then(() => put(binding, liveBinding)),
   ]);
 
   const reusable = reusableToken(account, secrets, importSecret);

@@ -81,12 +81,12 @@ export async function generateDelivery(
   const { hub, config } = context;
   const { name, annotations = {} } = cluster.metadata;
   const options = klusterletOptionsOf(cluster);
-  await ensureHubNamespace(hub, cluster);
-  const [{ entryName, ...address }, pullCredentials] = await Promise.all([
-    hubAddressFor(context, cluster, existing.ownHubUrl),
-    context.pullCredentials(),
-  ]);
-  const { token, life } = await ensureBootstrapAccess(context, cluster, existing.secrets);
+  const fleetInputs = Promise.all([context.hubIdentity(), context.pullCredentials()]);
+  // The namespace is made even if those are missing, since users put credentials into it.
+  await Promise.all([ensureHubNamespace(hub, cluster), fleetInputs.catch(() => undefined)]);
+  const [identity, pullCredentials] = await fleetInputs;
+  const { entryName, ...address } = await hubAddressFor(context, identity, cluster, existing.ownHubUrl);
+  const { token, life } = await ensureBootstrapAccess(context, cluster, existing);
   const bootstrapKubeconfig = renderKubeconfig({ ...address, token }, entryName);
   const objects = renderKlusterlet({ ...options, images: config.images, bootstrapKubeconfig, pullCredentials });
 

@@ -87,11 +87,11 @@ async function discoverCa(
 
 /** `ownUrl` is the cluster's own choice of hub URL, which wins over the fleet's. */
 export async function hubAddressFor(
-  { hub, config, hubIdentity }: ImportContext,
+  { hub, config }: ImportContext,
+  identity: HubIdentity,
   cluster: ManagedCluster,
   ownUrl?: string,
 ): Promise<HubAddress> {
-  const identity = await hubIdentity();
   const entryName = identity.infrastructure?.metadata.uid;
   if (isLocalCluster(cluster) && !ownUrl) {
     return { server: IN_CLUSTER_URL, caFile: join(POD_CREDENTIALS_DIR, 'ca.crt'), entryName };

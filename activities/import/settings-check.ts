@@ -9,7 +9,7 @@ export async function checkImportSettings(dependencies: Dependencies, config: Im
   const context = createImportContext(dependencies, config);
   if (!(await context.generatesManifests())) return "the hub's own controller makes the manifests";
   const [{ server }] = await Promise.all([
-    hubAddressFor(context, ManagedCluster.named('kube-public')),
+    hubAddressFor(context, await context.hubIdentity(), ManagedCluster.named('kube-public')),
     context.pullCredentials(),
   ]);
   return `agents will reach the hub at ${server}, and run ${config.images.operator}`;

@@ -102,7 +102,8 @@ export function pauseOf(annotations: StringMap | undefined, family: string, key:
 /** Only "true" or a well-formed request detaches: a mistyped value must never delete. */
 export function detachOf(annotations: StringMap | undefined, annotation = DETACH_ANNOTATION): Detach | undefined {
   const value = annotations?.[annotation];
-  const { data } = storedDetachSchema.safeParse(value === 'true' ? {} : jsonFields(value ?? ''));
+  if (value === undefined) return undefined;
+  const { data } = storedDetachSchema.safeParse(value === 'true' ? {} : jsonFields(value));
   return data && { ...data, force: data.force ?? false, purge: data.purge ?? false };
 }
 
