@@ -15,6 +15,8 @@ export interface WatchHandlers<T> {
 
 export interface WatchOptions extends ListOptions {
   signal: AbortSignal;
+  /** Lists hold only metadata, while events hold whole objects. */
+  listsMetadataOnly?: boolean;
   /** How long one connection may last. A silent one is given up a little later. */
   connectionSec?: number;
   /** How often to look for an API that does not exist yet. */
@@ -80,7 +82,8 @@ export class Watch<T extends KubeObject> {
   /** Deletions are inferred only once every page has arrived. */
   private async relist(): Promise<string> {
     const unseen = new Set(this.versions.keys());
-    const version = await this.client.listPages(this.type, this.options, (items) => {
+    const options = { ...this.options, ...(this.options.listsMetadataOnly && { metadataOnly: true }) };
+    const version = await this.client.listPages(this.type, options, (items) => {
       for (const item of items) {
         unseen.delete(objectKey(item));
         if (this.versions.get(objectKey(item)) !== item.metadata.resourceVersion) this.report(item, true);

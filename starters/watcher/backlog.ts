@@ -1,6 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 /** How long a batch should take. A single change waits behind no more than one batch of each line. */
-const TARGET_MS = 400;
-const MIN_BATCH = 4;
+const TARGET_MS = 300;
+const MAX_HOLD_MS = 750;
+const MIN_BATCH = 3;
 const MAX_BATCH = 64;
 
 export interface Pacing {
@@ -21,6 +24,7 @@ export class Backlog {
   private readonly rechecks = new Set<string>();
   private readonly idleLines = new Set<'oldest' | 'newest'>(['oldest', 'newest']);
   private batchSize = MIN_BATCH;
+  private passingChange?: Promise<void>;
 
   constructor(
     private readonly pacing: Pacing,
@@ -44,6 +48,13 @@ export class Backlog {
     this.rechecks.delete(id);
   }
 
+  /** Holds the next batches, briefly, until a worker has dealt with a wake-up that is being sent past them. */
+  giveWay(id: string, sent: Promise<void>): void {
+    if (this.due.size + this.rechecks.size === 0) return;
+    const dealtWith = sent.then(() => this.pacing.awaitWorker(id));
+    this.passingChange = Promise.race([dealtWith, sleep(MAX_HOLD_MS, undefined, { ref: false })]);
+  }
+
   private startLines(): void {
     for (const end of this.idleLines) setImmediate(() => void this.serve(end));
     this.idleLines.clear();
@@ -57,6 +68,7 @@ export class Backlog {
       await this.pacing.awaitWorker(batch.at(-1) as string);
       const wanted = Date.now() - startedAt < TARGET_MS ? this.batchSize + 1 : Math.floor(this.batchSize * 0.8);
       this.batchSize = Math.max(MIN_BATCH, Math.min(wanted, MAX_BATCH));
+      await this.passingChange;
     }
     this.idleLines.add(end);
   }

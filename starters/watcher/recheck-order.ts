@@ -1,10 +1,12 @@
-/** A set of inputs that fewer workflows of a family have than this share is unusual. */
-const RARE_SHARE = 0.02;
+import type { KubeObject } from '../../kube/objects.ts';
+
+/** An input that at least this share of a family's workflows have is one that the others may have lost. */
+const USUAL_SHARE = 0.9;
 
 interface Inputs {
   newestVersion: number;
-  /** The kinds of the objects, as they were listed. */
-  kinds: string[];
+  /** The kind and name of each object, less the workflow's key. */
+  roles: Set<string>;
 }
 
 export interface Recheck {
@@ -17,21 +19,23 @@ export interface Recheck {
 export class RecheckOrder {
   private readonly inputs = new Map<string, Inputs>();
 
-  note(key: string, kind: string, resourceVersion: string | undefined): void {
-    const inputs = this.inputs.get(key) ?? { newestVersion: 0, kinds: [] };
+  note(key: string, { kind, metadata: { name, resourceVersion } }: KubeObject): void {
+    const inputs = this.inputs.get(key) ?? { newestVersion: 0, roles: new Set() };
     inputs.newestVersion = Math.max(inputs.newestVersion, Number(resourceVersion) || 0);
-    inputs.kinds.push(kind);
+    inputs.roles.add(`${kind}/${name.replace(key, '')}`);
     this.inputs.set(key, inputs);
   }
 
-  /** An edit shows as a recent version. A deletion leaves none, but does leave an unusual set of inputs. */
+  /** An edit shows as a recent version. A deletion leaves none, but does leave a gap, and the rarest gaps go first. */
   rank(keys: string[]): Recheck[] {
-    const shapes = keys.map((key) => this.inputs.get(key)?.kinds.sort().join());
-    const counts = new Map<string | undefined, number>();
-    for (const shape of shapes) counts.set(shape, (counts.get(shape) ?? 0) + 1);
-    return keys.map((key, index) => {
-      const isUnusual = (counts.get(shapes[index]) ?? 0) <= Math.max(1, RARE_SHARE * keys.length);
-      return { key, rank: isUnusual ? Number.MAX_SAFE_INTEGER : (this.inputs.get(key)?.newestVersion ?? 0) };
+    const holders = new Map<string, number>();
+    for (const key of keys)
+      for (const role of this.inputs.get(key)?.roles ?? []) holders.set(role, (holders.get(role) ?? 0) + 1);
+    const usual = [...holders].filter(([, count]) => count >= USUAL_SHARE * keys.length).sort((a, b) => b[1] - a[1]);
+    return keys.map((key) => {
+      const { roles, newestVersion = 0 } = this.inputs.get(key) ?? {};
+      const gap = usual.find(([role]) => !roles?.has(role));
+      return { key, rank: gap ? Number.MAX_SAFE_INTEGER - (keys.length - gap[1]) : newestVersion };
     });
   }
 }

@@ -59,13 +59,15 @@ export class Router {
         const before = seen.get(objectKey(object));
         const owned = trigger.owns?.(object) ?? [];
         const concerned = trigger.concerns?.(object) ?? [];
-        if (!before && owned.length === 0 && concerned.length === 0) return;
+        const isTracked = trigger.tracksAll === true || owned.length > 0 || concerned.length > 0;
+        if (!before && !isTracked) return;
 
-        const digest = trigger.inputs
-          ? hashOf([object.metadata.uid, trigger.inputs(object)])
-          : (object.metadata.resourceVersion ?? '');
+        const digest =
+          trigger.inputs && !(listed && trigger.listsMetadataOnly)
+            ? hashOf([object.metadata.uid, trigger.inputs(object)])
+            : (object.metadata.resourceVersion ?? '');
         const after = { digest, owned, concerned };
-        if (owned.length > 0 || concerned.length > 0) seen.set(objectKey(object), after);
+        if (isTracked) seen.set(objectKey(object), after);
         else seen.delete(objectKey(object));
         const ownersChanged = (before?.owned ?? []).join() !== owned.join();
         if (ownersChanged) this.changeOwners(before?.owned ?? [], owned);
@@ -99,9 +101,9 @@ export class Router {
     }
   }
 
-  private noteListed({ owned, concerned }: Seen, { kind, metadata }: KubeObject): void {
+  private noteListed({ owned, concerned }: Seen, object: KubeObject): void {
     for (const key of concerned === EVERY_WORKFLOW ? owned : [...owned, ...concerned])
-      this.firstListing?.note(key, kind, metadata.resourceVersion);
+      this.firstListing?.note(key, object);
   }
 
   private wakeAll(...states: (Omit<Seen, 'digest'> | undefined)[]): true {

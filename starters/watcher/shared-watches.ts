@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../kube/client.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { Watch, type WatchHandlers } from '../../kube/watch.ts';
+import { Watch, type WatchHandlers, type WatchOptions } from '../../kube/watch.ts';
 import type { Logger } from '../../workers/log.ts';
 import { trackWatch } from '../../workers/metrics.ts';
 import type { Trigger } from './trigger.ts';
@@ -10,8 +10,13 @@ export interface Subscription {
   handlers: WatchHandlers<KubeObject>;
 }
 
-function collectionOf({ kind, namespace, labelSelector, fieldSelector, metadataOnly }: Trigger): string {
-  return JSON.stringify([kind.apiVersion, kind.kind, namespace, labelSelector, fieldSelector, metadataOnly]);
+function optionsOf(trigger: Trigger): Omit<WatchOptions, 'signal'> {
+  const { namespace, labelSelector, fieldSelector, metadataOnly, listsMetadataOnly } = trigger;
+  return { namespace, labelSelector, fieldSelector, metadataOnly, listsMetadataOnly };
+}
+
+function collectionOf(trigger: Trigger): string {
+  return JSON.stringify([trigger.kind.apiVersion, trigger.kind.kind, optionsOf(trigger)]);
 }
 
 /**
@@ -31,7 +36,8 @@ export async function openWatches(
   }
 
   const open = (members: Subscription[], onFirstResult: () => void): void => {
-    const { kind, namespace, labelSelector, fieldSelector, metadataOnly } = (members[0] as Subscription).trigger;
+    const { trigger } = members[0] as Subscription;
+    const { kind } = trigger;
     const tellAll = (tell: (handlers: WatchHandlers<KubeObject>) => void): void => {
       for (const { handlers } of members) {
         try {
@@ -44,7 +50,7 @@ export async function openWatches(
     const watch = new Watch(
       hub,
       kind,
-      { namespace, labelSelector, fieldSelector, metadataOnly, signal },
+      { ...optionsOf(trigger), signal },
       {
         changed: (object, listed) => {
           tellAll((handlers) => {

@@ -181,7 +181,7 @@ export class Term {
 
   private async list(query: string): Promise<WorkflowExecutionInfo[]> {
     const runs = [];
-    for await (const run of this.options.temporal.workflow.list({ query: `${FLEET_QUERY} AND ${query}` }))
+    for await (const run of this.options.temporal.workflow.list({ query: `${query} AND ${FLEET_QUERY}` }))
       runs.push(run);
     return runs;
   }

@@ -16,6 +16,10 @@ export interface Trigger<T extends KubeObject = KubeObject> extends ListOptions 
   inputs?(object: T): unknown;
   /** Sees every change first, to keep an index. After a deletion the object may hold only its name. */
   observe?(object: T, isDeleted: boolean): void;
+  /** Keeps the inputs of objects that concern nobody yet, so that a workflow which comes later is not woken by each. */
+  tracksAll?: boolean;
+  /** For large objects, whose list would hold up a start. All but `inputs` must then make do with metadata. */
+  listsMetadataOnly?: boolean;
   /** For a `concerns` that looks up the object's users: those that it named at an earlier change are not woken. */
   forgetsFormerUsers?: boolean;
   /** For objects that one workflow of the family writes and another reads. */

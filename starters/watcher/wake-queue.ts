@@ -37,7 +37,7 @@ export class WakeQueue {
     if (++this.direct.count > MAX_DIRECT_PER_SECOND) this.backlog.add(id);
     else {
       this.backlog.remove(id);
-      this.after(GATHER_MS, id, () => void this.deliver(id));
+      this.after(GATHER_MS, id, () => this.backlog.giveWay(id, this.deliver(id)));
     }
   }
 

@@ -1,5 +1,8 @@
 import fc from 'fast-check';
+import { ManifestWork } from '../../activities/shared/ocm.ts';
+import { WriteLog } from '../../kube/write-log.ts';
 import { RecheckOrder } from '../../starters/watcher/recheck-order.ts';
+import { Router } from '../../starters/watcher/router.ts';
 import { WakeQueue } from '../../starters/watcher/wake-queue.ts';
 import { eventually } from '../support/eventually.js';
 
@@ -35,6 +38,51 @@ test('a change passes a backlog, which waits for the workers and then all arrive
   release();
   await eventually(() => expect(sent.toSorted()).toEqual([...starts, ...rechecks].sort()));
   expect(sent.indexOf('recheck-199')).toBe(sent.length - 1);
+});
+
+test('a backlog starts no batch until a worker has dealt with the change that passed it', async () => {
+  const [sent, awaited] = [[], new Map()];
+  let isHeld = true;
+  const options = {
+    send: async (id) => void sent.push(id),
+    awaitWorker: async (id) => isHeld && new Promise((resolve) => awaited.set(id, resolve)),
+    onError() {},
+  };
+  const queue = new WakeQueue(options, new AbortController().signal);
+  for (const id of ids('start', 100)) queue.addBulk(id);
+  await eventually(() => expect(awaited.size).toBe(2));
+  queue.addChange('urgent');
+  while (!awaited.has('urgent')) await new Promise(setImmediate);
+  const before = sent.length;
+
+  isHeld = false;
+  for (const [id, resolve] of awaited) if (id !== 'urgent') resolve();
+  await new Promise(setImmediate);
+  expect(sent).toHaveLength(before);
+
+  awaited.get('urgent')();
+  await eventually(() => expect(sent).toHaveLength(101));
+});
+
+test('after a list of metadata, the first event of an object wakes its workflow whatever it holds', async () => {
+  const woken = [];
+  const router = new Router(new WriteLog(), (key) => woken.push(key));
+  router.want('edge');
+  const handlers = router.handlersFor({
+    kind: ManifestWork,
+    listsMetadataOnly: true,
+    concerns: () => ['edge'],
+    inputs: ({ status }) => status?.isAvailable === true,
+  });
+  const work = (resourceVersion, status) => ({ ...ManifestWork.named('agent', 'edge', { resourceVersion }), status });
+  handlers.changed(work('1'), true);
+  router.finishListing();
+
+  handlers.changed(work('2', { isAvailable: false }), false);
+  handlers.changed(work('3', { isAvailable: false }), false);
+  await new Promise(setImmediate);
+
+  expect(woken).toEqual(['edge']);
 });
 
 test('20,000 changes to one workflow are merged, and the last is followed by a wake-up', async () => {
@@ -73,11 +121,14 @@ test('after a restart, a workflow that lacks an input is rechecked first, and th
   const order = new RecheckOrder();
   const keys = ids('cluster', 100);
   for (const [index, key] of keys.entries()) {
-    order.note(key, 'ManagedCluster', key === 'cluster-7' ? '5000' : `${index + 1}`);
-    if (key !== 'cluster-3') order.note(key, 'Secret', '1');
+    const note = (kind, name, resourceVersion = '1') => order.note(key, { kind, metadata: { name, resourceVersion } });
+    note('ManagedCluster', key, key === 'cluster-7' ? '5000' : `${index + 1}`);
+    if (key !== 'cluster-3') note('Secret', `${key}-import`);
+    if (index % 2 === 1) note('Secret', `${key}-admin-kubeconfig`);
+    if (index > 1) note('ServiceAccount', 'agent');
   }
 
   const ranked = order.rank(keys).sort((a, b) => b.rank - a.rank);
 
-  expect(ranked.slice(0, 3).map(({ key }) => key)).toEqual(['cluster-3', 'cluster-7', 'cluster-99']);
+  expect(ranked.slice(0, 5).map(({ key }) => key)).toEqual([3, 0, 1, 7, 99].map((index) => keys[index]));
 });

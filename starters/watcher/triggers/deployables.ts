@@ -141,6 +141,7 @@ function placementTriggers(index: Index, { wake }: Pick<WatchControl, 'wake'>): 
       },
       concerns: (cluster) => index.concernedWith(cluster),
       inputs: clusterInputs,
+      tracksAll: true,
     }),
     decisionTrigger(PlacementRule),
     decisionTrigger(PlacementDecision),

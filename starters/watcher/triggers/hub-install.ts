@@ -100,6 +100,7 @@ export function hubInstallTriggers(
     trigger({
       kind: ManifestWork,
       labelSelector: `${WORK_LABEL}=${WORK_LABEL_VALUE}`,
+      listsMetadataOnly: true,
       concerns: clusterOfWork,
       inputs: workInputs,
     }),

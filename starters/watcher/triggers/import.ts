@@ -164,6 +164,7 @@ function deliveryTriggers(): Trigger[] {
     trigger({
       kind: ManifestWork,
       labelSelector: `${KLUSTERLET_WORKS_LABEL}=true`,
+      listsMetadataOnly: true,
       concerns: clusterOfNamespace,
       inputs: (work) => [
         work.metadata.generation,

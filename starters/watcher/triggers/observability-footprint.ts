@@ -86,6 +86,7 @@ export function footprintTriggers(dependencies: Dependencies, control: WatchCont
       trigger({
         kind: ManifestWork,
         labelSelector,
+        listsMetadataOnly: true,
         inputs: (work) => [
           lifeOf(work),
           work.metadata.generation,

@@ -48,6 +48,17 @@ const setStatus = (reference, status) => world.hub.patch(reference, { status }, 
 const decisions = (clusters) => ({ decisions: clusters.map((clusterName) => ({ clusterName, reason: '' })) });
 
 describe('selecting', () => {
+  test("is not woken by a cluster's first heartbeat", async () => {
+    await place('undisturbed', on('c-140'));
+    await world.quiet();
+    const before = await world.history(idOf('undisturbed'));
+
+    await setStatus(ManagedCluster.named('c-140'), { allocatable: { memory: '1Gi' } });
+    await world.quiet();
+
+    expect(await world.history(idOf('undisturbed'))).toHaveLength(before.length);
+  });
+
   test('follows clusters as they come to match and cease to, and never leaves clusterSelector', async () => {
     await label('c-102', { late: 'yes', 'not-ours': 'yes' });
     await place('follow', where({ late: 'yes' }), { step: 'No cluster is selected' });
