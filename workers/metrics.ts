@@ -3,8 +3,10 @@ import type { Client } from '@temporalio/client';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { REQUEST_CHANNEL, type RequestOutcome } from '../kube/transport.ts';
 import { listAll } from '../starters/operations/statuses.ts';
+import type { Status } from '../workflows/contract.ts';
 
-const FLEET_CACHE_MS = 10_000;
+/** A listing of the fleet is reused for many times as long as it took, so that scrapes cost little at any size. */
+const FLEET_REUSE = { factor: 50, minMs: 10_000, maxMs: 120_000 };
 
 // No label names a cluster or a workflow: at thousands of clusters that would swamp Prometheus.
 const registry = new Registry();
@@ -70,10 +72,7 @@ const nextExpiry = new Gauge({
   registers,
 });
 
-async function measureFleet(temporal: Client): Promise<void> {
-  // Only the leader reports the fleet, so that summing over replicas gives the true count.
-  const leads = (await isLeading.get()).values[0]?.value === 1;
-  const statuses = leads ? await listAll(temporal).catch(() => []) : [];
+function reportFleet(statuses: Status[]): void {
   workflows.reset();
   nextExpiry.reset();
   for (const { family, health, phase, cause = '' } of statuses) workflows.inc({ family, health, phase, cause });
@@ -83,17 +82,41 @@ async function measureFleet(temporal: Client): Promise<void> {
   for (const { family, seconds } of expiries.sort((a, b) => b.seconds - a.seconds)) nextExpiry.set({ family }, seconds);
 }
 
+function reusedListing(temporal: Client): () => Promise<Status[]> {
+  let listing: Promise<Status[]>;
+  let expiresAt = 0;
+  return () => {
+    const startedAt = Date.now();
+    if (startedAt < expiresAt) return listing;
+    const { factor, minMs, maxMs } = FLEET_REUSE;
+    expiresAt = startedAt + maxMs;
+    return (listing = listAll(temporal).then(
+      (statuses) => {
+        expiresAt = startedAt + Math.max(minMs, Math.min(factor * (Date.now() - startedAt), maxMs));
+        return statuses;
+      },
+      () => {
+        expiresAt = startedAt + minMs;
+        return [];
+      },
+    ));
+  };
+}
+
 /** Returns what renders the metrics. Nothing is measured until the first scrape, so they cost nothing if unused. */
 export function metricsRenderer(temporal: Client, sdkMetricsUrl: string | undefined): () => Promise<string> {
-  let measuredAt = 0;
-  let measured: Promise<void>;
+  const listFleet = reusedListing(temporal);
+  let isFirst = true;
   return async () => {
-    if (measuredAt === 0) collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
-    if (Date.now() - measuredAt > FLEET_CACHE_MS) [measuredAt, measured] = [Date.now(), measureFleet(temporal)];
-    const [sdk] = await Promise.all([
+    if (isFirst) collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+    isFirst = false;
+    // Only the leader reports the fleet, so that summing over replicas gives the true count.
+    const leads = (await isLeading.get()).values[0]?.value === 1;
+    const [sdk, statuses] = await Promise.all([
       sdkMetricsUrl && fetch(sdkMetricsUrl).then((response) => response.text()),
-      measured,
+      leads ? listFleet() : [],
     ]);
+    reportFleet(statuses);
     return `${await registry.metrics()}${sdk ?? ''}`;
   };
 }

@@ -31,6 +31,7 @@ export interface Receipt {
 
 /** What can be asked of workflows. The CLI and REST are both thin layers over this. */
 export class Fleet {
+  private readonly outlastLostSteps = sharedRead(() => outlastLostSteps(this.temporal));
   private readonly outlastFleetWideSteps = sharedRead(() =>
     outlastFleetWideSteps(this.temporal, this.dependencies, Date.now() + PAUSE_CONFIRMATION_MS),
   );
@@ -106,7 +107,7 @@ export class Fleet {
   private async confirmPause(target: string, workflows: string[]): Promise<boolean> {
     const isHeld = ({ health, running }: Status): boolean => !running && (health === 'Paused' || health === 'Finished');
     const findings = await Promise.all([
-      outlastLostSteps(this.temporal),
+      this.outlastLostSteps(),
       isWorkflowId(target) || this.outlastFleetWideSteps(),
       ...workflows.map((id) => outlastSteps(this.temporal, id, Date.now() + PAUSE_CONFIRMATION_MS)),
       ...workflows.map((id) => this.waitFor(id, isHeld, PAUSE_CONFIRMATION_MS).then((last) => last && isHeld(last))),
