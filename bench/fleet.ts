@@ -24,6 +24,8 @@ const EARLY_CLUSTERS = 10;
 const QUIET_MS = 5000;
 const MINUTE_MS = 60_000;
 const SAMPLES = { Kubernetes: 100, REST: 100, signal: 30, CLI: 5 };
+/** No agent answers, so `why` has every workflow to explain. One family stands for a fleet that is mostly ready. */
+const COMMANDS = ['status', 'status --health Stuck', 'status cluster-1', 'why', 'why --family hub-install', '--help'];
 
 interface Run extends changes.Interfaces {
   cluster: SandboxCluster;
@@ -89,6 +91,7 @@ async function importAll(run: Run, addCluster: FleetHub['addCluster']): Promise<
   return {
     'bulk import with add-ons, ms per cluster': (1000 * seconds) / rest.length,
     ...changes.percentiles('change by Kubernetes during it', latencies),
+    'changes during it': latencies.length,
     ...cpu,
   };
 }
@@ -130,8 +133,11 @@ async function singleChanges(run: Run): Promise<Figures> {
 
 async function commands({ subject }: Run): Promise<Figures> {
   const figures: Figures = {};
-  for (const command of ['status', 'why', '--help'])
-    figures[`${command}, ms`] = 1000 * (await changes.secondsOfCommand(subject, command));
+  for (const command of COMMANDS) {
+    const seconds = [];
+    while (seconds.length < 3) seconds.push(await changes.secondsOfCommand(subject, ...command.split(' ')));
+    figures[`${command}, ms`] = 1000 * (seconds.sort((a, b) => a - b)[1] ?? NaN);
+  }
   return figures;
 }
 

@@ -6,10 +6,11 @@ import { promisify } from 'node:util';
 import PQueue from 'p-queue';
 import which from 'which';
 import { providersConfigSchema } from '../activities/providers/config.ts';
-import { CORE, DEFAULT_NAMESPACE, type Provider } from '../activities/providers/names.ts';
+import { CORE, DEFAULT_NAMESPACE, isCrd, type Provider } from '../activities/providers/names.ts';
 import { render } from '../activities/providers/render.ts';
 import { packComponents, unpackComponents } from '../activities/providers/transport.ts';
 import { KubeClient } from '../kube/client.ts';
+import { installCrd } from '../kube/crd.ts';
 import { renderKubeconfig } from '../kube/kubeconfig.ts';
 import { ConfigMap, Deployment, Namespace } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/objects.ts';
@@ -20,7 +21,15 @@ import type { Sandbox } from '../sandbox/sandbox.ts';
 import { standInForDeployments } from '../sandbox/stand-ins/deployments.ts';
 import { upstreamManifests } from '../sandbox/upstream.ts';
 import { profiled } from './cpu.ts';
-import { addHub, MEASURED_USER, prepareFleetwright, untilCount, type Benchmark, type Figures } from './measure.ts';
+import {
+  addHub,
+  MEASURED_USER,
+  prepareFleetwright,
+  secondsFor,
+  untilCount,
+  type Benchmark,
+  type Figures,
+} from './measure.ts';
 
 const RELEASE_FILE = 'infrastructure-aws-v2.9.2.zstd.configmap.yaml';
 const AWS: Provider = { type: 'infrastructure', name: 'aws' };
@@ -53,6 +62,10 @@ async function editionOf(name: string): Promise<Edition> {
   return { name, configMap, objects };
 }
 
+async function untilEstablished(client: KubeClient, { objects }: Edition): Promise<void> {
+  for (const crd of objects.filter(isCrd)) await installCrd(client, crd);
+}
+
 /** Each time runs until every object is written. Fleetwright's starts at the write of the ConfigMap. */
 async function measure(sandbox: Sandbox, contender: Contender): Promise<Figures> {
   const hub = await addHub(sandbox, []);
@@ -64,11 +77,15 @@ async function measure(sandbox: Sandbox, contender: Contender): Promise<Figures>
 
   const figures: Figures = {};
   for (const name of ['install', 'upgrade']) {
-    const run = await prepare(await editionOf(name));
+    const edition = await editionOf(name);
+    const run = await prepare(edition);
     await sleep(SETTLE_MS);
     const before = (await auditedRequests(hub)).length;
     const { seconds, cpu } = await profiled(name, run);
-    Object.assign(figures, { [`${name}, seconds`]: seconds }, cpu);
+    const wait = name === 'install' && (await secondsFor(() => untilEstablished(hub.client, edition)));
+    figures[`${name}, seconds`] = seconds;
+    if (wait) figures[`${name}, seconds until the CRDs are served`] = seconds + wait;
+    Object.assign(figures, cpu);
     figures[`${name}, requests`] = (await auditedRequests(hub)).length - before;
   }
   return figures;
