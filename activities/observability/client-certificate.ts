@@ -5,7 +5,6 @@ import { Secret, secretText } from '../../kube/kinds.ts';
 import { describeObject, toBase64, type StringMap } from '../../kube/objects.ts';
 import { Problem } from '../../kube/problem.ts';
 import { renewalTime } from '../../kube/rbac.ts';
-import * as x509 from '../../kube/x509.ts';
 import { CLIENT_CA, CLIENT_CERTIFICATE, HUB_NAMESPACE } from './names.ts';
 import { owned, refuseUnlessOwned } from './ownership.ts';
 import { requiredText } from './required.ts';
@@ -61,6 +60,7 @@ async function issue(authority: KeyPair): Promise<StringMap> {
     true,
     ['sign', 'verify'],
   );
+  const x509 = await import('../../kube/x509.ts'); // Loading it would add a fifth of a second to every command.
   const certificate = await x509.X509CertificateGenerator.create({
     subject: [{ OU: ['acm'] }, { CN: ['managed-cluster-observability'] }],
     issuer: new x509.X509Certificate(authority.certificate.toString()).subjectName,
