@@ -36,13 +36,21 @@ interface Contestant {
 
 type Contender = (sandbox: Sandbox, hub: SandboxCluster, names: string[]) => Promise<Contestant>;
 
+type Timed = Awaited<ReturnType<typeof profiled>>;
+
+async function deleteWorks(client: KubeClient): Promise<ManifestWork[]> {
+  const works = await client.list(ManifestWork);
+  await forEach(works, (work) => client.delete(work));
+  return works;
+}
+
 /** From `start` until every cluster has a work with this version. */
 async function delivery(
   client: KubeClient,
   names: string[],
   version: string,
   start: () => Promise<unknown>,
-): ReturnType<typeof profiled> {
+): Promise<Timed> {
   const hasVersion = ({ spec }: ManifestWork): boolean =>
     (spec?.workload?.manifests?.[0] as ConfigMap).data?.version === version;
   const arrived = untilCount(client, ManifestWork, names.length, hasVersion);
@@ -70,36 +78,48 @@ async function measure(sandbox: Sandbox, options: BenchOptions, contender: Conte
     await setConditions(client, cluster, { type: AVAILABLE, status: 'True', reason: 'Available', message: '' });
   });
 
-  // Audited like the contender's writes, and made before it starts, so that its watches do not slow them down.
+  // Audited like the contender's writes, and made while it is not running, so that its watches do not slow them down.
   const writer = KubeClient.connect(await hub.endpointFor(MEASURED_USER, ['system:masters']));
   sandbox.own(() => writer.close());
-  const bare = (name: string, version: string): ManifestWork => ({
-    ...ManifestWork.named('bare', name),
-    spec: { workload: { manifests: [payload(version)] } },
-  });
-  const bareCreates = await delivery(client, names, 'bare creates', () =>
-    forEach(names, (name) => writer.create(bare(name, 'bare creates'))),
-  );
-  const bareApplies = await delivery(client, names, 'bare applies', () =>
-    forEach(names, (name) => writer.serverSideApply(bare(name, 'bare applies'))),
-  );
-  await forEach(await client.list(ManifestWork), (work) => client.delete(work));
+  const writeBare = async ({ metadata: { labels, annotations }, spec }: ManifestWork): Promise<[Timed, Timed]> => {
+    const round = (version: string, write: (work: ManifestWork) => Promise<unknown>): Promise<Timed> => {
+      const manifests = (spec?.workload?.manifests ?? []).map((old) => ({ ...old, data: payload(version).data }));
+      const workOf = (name: string): ManifestWork => ({
+        ...ManifestWork.named('bare', name, { labels, annotations }),
+        spec: { ...spec, workload: { manifests } },
+      });
+      return delivery(client, names, version, () => forEach(names, (name) => write(workOf(name))));
+    };
+    const creates = await round('bare creates', (work) => writer.create(work));
+    const applies = await round('bare applies', (work) => writer.serverSideApply(work));
+    await deleteWorks(client);
+    return [creates, applies];
+  };
+  const plainWork = { ...ManifestWork.named('bare'), spec: { workload: { manifests: [payload('')] } } };
+  const [bareCreates, bareApplies] = await writeBare(plainWork);
 
   const { subject, publish } = await contender(sandbox, hub, names);
-  const timed = (version: string): ReturnType<typeof profiled> =>
+  const timed = (version: string): Promise<Timed> =>
     Promise.race([delivery(client, names, version, () => publish(payload(version))), subject.crashed]);
   const before = (await auditedRequests(hub)).length;
   const created = await timed('first delivery');
   const updated = await timed('update');
+  const requests = (await auditedRequests(hub)).length - before;
+  const { peakMb } = subject.memory();
+
+  await subject.kill();
+  const [ownWork = plainWork] = await deleteWorks(client);
+  const [ownCreates, ownApplies] = await writeBare(ownWork);
   return {
     'first delivery, works per second': count / created.seconds,
     'bare creates per second': count / bareCreates.seconds,
     'update, works per second': count / updated.seconds,
     'bare applies per second': count / bareApplies.seconds,
     'update, % of bare applies': (100 * bareApplies.seconds) / updated.seconds,
-    'requests per cluster, both': ((await auditedRequests(hub)).length - before) / count,
-    'peak memory, MB': subject.memory().peakMb,
-    ...bareCreates.cpu,
+    'its own works, bare creates per second': count / ownCreates.seconds,
+    'its own works, bare applies per second': count / ownApplies.seconds,
+    'requests per cluster, both': requests / count,
+    'peak memory, MB': peakMb,
     ...created.cpu,
     ...updated.cpu,
   };
