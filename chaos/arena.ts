@@ -89,7 +89,7 @@ export async function buildArena(sandbox: Sandbox, dist: string): Promise<Arena>
       await temporal.kill();
       if (losesData) arena.databases++;
       const database = arena.databases === 0 ? undefined : `temporal-${arena.databases}`;
-      temporal = await sandbox.addTemporal({ database, port: Number(address.split(':')[1]) });
+      temporal = await sandbox.addTemporal({ database, isBare: true, port: Number(address.split(':')[1]) });
     },
   };
   return arena;

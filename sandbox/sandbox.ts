@@ -41,11 +41,11 @@ export class Sandbox {
   /** A later call with the same `database` name opens the same data. */
   async addTemporal({
     database = 'temporal',
-    ...ports
-  }: Pick<TemporalOptions, 'port' | 'uiPort'> & { database?: string } = {}): Promise<TemporalServer> {
+    ...options
+  }: Pick<TemporalOptions, 'port' | 'uiPort' | 'isBare'> & { database?: string } = {}): Promise<TemporalServer> {
     const directory = join(this.directory, database);
     await mkdir(directory, { recursive: true });
-    const server = await startTemporal({ binary: this.binaries.temporal, directory, ...ports });
+    const server = await startTemporal({ binary: this.binaries.temporal, directory, ...options });
     this.own(server.stop);
     return server;
   }

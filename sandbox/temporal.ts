@@ -1,11 +1,14 @@
 import { join } from 'node:path';
 import { Problem } from '../kube/problem.ts';
+import { SEARCH_ATTRIBUTES } from '../starters/temporal/search-attributes.ts';
 import { freePort, LOOPBACK, retryingPortClashes, startServer, type ServerProcess } from './server-process.ts';
 
 const SQLITE_PRAGMAS = ['journal_mode=wal', 'synchronous=normal'];
 
-/** One machine needs one partition, and can hand a new activity straight back to the worker that asked for it. */
 const DYNAMIC_CONFIG = {
+  // The development server otherwise reads its database again for every row of a listing.
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
+  // One machine needs one partition, and can hand a new activity straight back to the worker that asked for it.
   'system.enableActivityEagerExecution': true,
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
@@ -16,6 +19,8 @@ export interface TemporalOptions {
   /** Holds the database and the log. */
   directory: string;
   namespace?: string;
+  /** Leaves the search attributes out of a new namespace, as an external server would. */
+  isBare?: boolean;
   /** 0 or omitted picks a free one. */
   port?: number;
   uiPort?: number;
@@ -40,6 +45,7 @@ export function startTemporal({
   binary,
   directory,
   namespace = 'default',
+  isBare,
   ...wanted
 }: TemporalOptions): Promise<TemporalServer> {
   return retryingPortClashes(async () => {
@@ -56,6 +62,7 @@ export function startTemporal({
           `--http-port=${httpPort}`,
         ],
         ...[`--namespace=${namespace}`, `--db-filename=${join(directory, 'temporal.db')}`, '--log-level=error'],
+        ...(isBare ? [] : SEARCH_ATTRIBUTES).map(([name, type]) => `--search-attribute=${name}=${type}`),
         ...SQLITE_PRAGMAS.map((pragma) => `--sqlite-pragma=${pragma}`),
         ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => `--dynamic-config-value=${key}=${value}`),
       ],

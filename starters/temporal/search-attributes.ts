@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, Connection } from '@temporalio/client';
 import { Problem } from '../../kube/problem.ts';
 import { EXPIRES_ATTRIBUTE, KEYWORD_ATTRIBUTES, SINCE_ATTRIBUTE } from '../../workflows/contract.ts';
@@ -7,6 +8,8 @@ import { grpcErrorOf } from './connection.ts';
 export const FLEET_QUERY = `${KEYWORD_ATTRIBUTES.family} IS NOT NULL`;
 export const RUNNING_QUERY = "ExecutionStatus = 'Running'";
 
+const CACHE_PATIENCE_MS = 15_000;
+const CACHE_CHECK_MS = 250;
 const INDEXED_VALUE_TYPE = { Keyword: 2, Datetime: 6 } as const;
 
 export const SEARCH_ATTRIBUTES: [name: string, type: keyof typeof INDEXED_VALUE_TYPE][] = [
@@ -23,14 +26,26 @@ export async function missingSearchAttributes({
   return SEARCH_ATTRIBUTES.filter(([name]) => !(name in customAttributes));
 }
 
+/** A server refuses a new search attribute until its cache has caught up. */
+async function untilSearchable(temporal: Client, name: string): Promise<void> {
+  const isRefused = (): Promise<boolean> =>
+    temporal.workflow.count(`${name} IS NOT NULL`).then(
+      () => false,
+      () => true,
+    );
+  for (const deadline = Date.now() + CACHE_PATIENCE_MS; Date.now() < deadline && (await isRefused());)
+    await sleep(CACHE_CHECK_MS);
+}
+
 export async function registerSearchAttributes(temporal: Client & { connection: Connection }): Promise<void> {
   const { operatorService } = temporal.connection;
   const { namespace } = temporal.options;
   try {
     const missing = await missingSearchAttributes(temporal);
-    if (missing.length === 0) return;
+    if (!missing[0]) return;
     const searchAttributes = Object.fromEntries(missing.map(([name, type]) => [name, INDEXED_VALUE_TYPE[type]]));
     await operatorService.addSearchAttributes({ namespace, searchAttributes });
+    await untilSearchable(temporal, missing[0][0]);
   } catch (error) {
     const { code, details = 'no answer' } = grpcErrorOf(error) ?? {};
     // Another process got there first, or an administrator keeps this API to themselves and has to add them.

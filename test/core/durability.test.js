@@ -128,6 +128,7 @@ test('with an emptied Temporal database every workflow restarts, pauses hold and
     await world.temporalServer.stop();
     world.temporalServer = await world.sandbox.addTemporal({
       database: 'emptied',
+      isBare: true,
       port: Number(world.temporalServer.address.split(':')[1]),
     });
     await eventually(async () =>

@@ -43,6 +43,21 @@ test('workers share the load, and when the leader dies another acts on what chan
   await eventually(async () => expect(await world.hub.get(importSecretOf('shared-3'))).toBeDefined());
 });
 
+test('on a namespace without the search attributes, no request fails while Temporal learns of them', async () => {
+  await world.temporalCli('operator', 'namespace', 'create', '--namespace', 'bare');
+  const count = () => world.temporalCli('workflow', 'count', '--namespace', 'bare');
+  await eventually(async () => expect(await count()).toMatchObject({ code: 0 }));
+  const env = { ...world.env, TEMPORAL_NAMESPACE: 'bare' };
+  await addCluster(world, 'early');
+
+  const service = await world.run(config, { env: { TEMPORAL_NAMESPACE: 'bare' }, until: 'started' });
+
+  const status = () => fleetwright(['status', '--phase', 'Waiting'], { env }).done;
+  expect(await status()).toMatchObject({ code: 0 });
+  await eventually(async () => expect((await status()).stdout).toContain('import:early'));
+  expect(service.stderr).not.toMatch(/"level":"(warn|error)"/);
+});
+
 test("another hub is refused this hub's Temporal namespace, and in its own it leaves this hub's workflows alone", async () => {
   const ours = await world.run(config);
   const { otherHub } = world.clusters;
