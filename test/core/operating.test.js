@@ -89,8 +89,8 @@ test('a dry run reports a whole import and writes to no cluster, nor to the real
   const [onHub, onEast] = [world.hubCluster, east].map(({ endpoint }) =>
     stdout.split('\n\n').find((part) => part.startsWith(`On ${endpoint.server}:`)),
   );
-  expect(onHub).toMatch(/create ManifestWork east\/east-klusterlet\n/);
-  expect(onHub).toMatch(/update ManagedCluster east\n.*\+ metadata.labels.name: "east"/s);
+  expect(onHub.split('\n')).toContain('  create ManifestWork east/east-klusterlet');
+  expect(onHub).toMatch(/update ManagedCluster east\n( {6}.*\n)* {6}\+ metadata.labels.name: "east"/);
   expect(onEast).toMatch(
     /create Deployment open-cluster-management-agent\/klusterlet\n.*create Klusterlet klusterlet/s,
   );
