@@ -10,6 +10,7 @@ export const RUNNING_QUERY = "ExecutionStatus = 'Running'";
 
 const CACHE_PATIENCE_MS = 15_000;
 const CACHE_CHECK_MS = 250;
+const GRPC = { invalidArgument: 3, alreadyExists: 6, permissionDenied: 7 };
 const INDEXED_VALUE_TYPE = { Keyword: 2, Datetime: 6 } as const;
 
 export const SEARCH_ATTRIBUTES: [name: string, type: keyof typeof INDEXED_VALUE_TYPE][] = [
@@ -26,31 +27,30 @@ export async function missingSearchAttributes({
   return SEARCH_ATTRIBUTES.filter(([name]) => !(name in customAttributes));
 }
 
-/** A server refuses a new search attribute until its cache has caught up. */
-async function untilSearchable(temporal: Client, name: string): Promise<void> {
+/** A server refuses a new search attribute until its cache has caught up, whoever added it. */
+async function untilSearchable(temporal: Client): Promise<void> {
+  const query = SEARCH_ATTRIBUTES.map(([name]) => `${name} IS NULL`).join(' AND ');
   const isRefused = (): Promise<boolean> =>
-    temporal.workflow.count(`${name} IS NOT NULL`).then(
+    temporal.workflow.count(query).then(
       () => false,
-      () => true,
+      (error: unknown) => grpcErrorOf(error)?.code === GRPC.invalidArgument,
     );
   for (const deadline = Date.now() + CACHE_PATIENCE_MS; Date.now() < deadline && (await isRefused());)
     await sleep(CACHE_CHECK_MS);
 }
 
-export async function registerSearchAttributes(temporal: Client & { connection: Connection }): Promise<void> {
+async function addMissing(temporal: Client & { connection: Connection }): Promise<void> {
   const { operatorService } = temporal.connection;
   const { namespace } = temporal.options;
   try {
     const missing = await missingSearchAttributes(temporal);
-    if (!missing[0]) return;
+    if (missing.length === 0) return;
     const searchAttributes = Object.fromEntries(missing.map(([name, type]) => [name, INDEXED_VALUE_TYPE[type]]));
     await operatorService.addSearchAttributes({ namespace, searchAttributes });
-    await untilSearchable(temporal, missing[0][0]);
   } catch (error) {
     const { code, details = 'no answer' } = grpcErrorOf(error) ?? {};
     // Another process got there first, or an administrator keeps this API to themselves and has to add them.
-    const [alreadyExists, permissionDenied] = [6, 7];
-    if (code === alreadyExists || code === permissionDenied) return;
+    if (code === GRPC.alreadyExists || code === GRPC.permissionDenied) return;
     throw new Problem(
       'Temporal request failed',
       `cannot register search attributes in namespace ${namespace}: ${details}`,
@@ -59,6 +59,11 @@ export async function registerSearchAttributes(temporal: Client & { connection: 
       },
     );
   }
+}
+
+export async function registerSearchAttributes(temporal: Client & { connection: Connection }): Promise<void> {
+  await addMissing(temporal);
+  await untilSearchable(temporal);
 }
 
 /** A string literal for a visibility query. */

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Client } from '@temporalio/client';
 import { Deployable } from '../../activities/deployables/kinds.ts';
 import { importSecretOf } from '../../activities/import/names.ts';
 import { ManagedCluster, ManifestWork } from '../../activities/shared/ocm.ts';
@@ -6,6 +7,8 @@ import { ConfigMap, Namespace } from '../../kube/kinds.ts';
 import { renderKubeconfig } from '../../kube/kubeconfig.ts';
 import { startFaultProxy } from '../../sandbox/fault-proxy.ts';
 import { HUB_CRDS } from '../../sandbox/hub-crds.ts';
+import { listAll } from '../../starters/operations/statuses.ts';
+import { missingSearchAttributes, registerSearchAttributes } from '../../starters/temporal/search-attributes.ts';
 import { eventually } from '../support/eventually.js';
 import { fleetwright, logged } from '../support/fleetwright.js';
 import { addCluster, importConfig } from '../support/import.js';
@@ -26,6 +29,12 @@ async function workersOf(names) {
   return new Set(identities.map((identity) => parseInt(identity)));
 }
 
+async function addNamespace(name) {
+  await world.temporalCli('operator', 'namespace', 'create', '--namespace', name);
+  const count = () => world.temporalCli('workflow', 'count', '--namespace', name);
+  await eventually(async () => expect(await count()).toMatchObject({ code: 0 }));
+}
+
 test('workers share the load, and when the leader dies another acts on what changed meanwhile', async () => {
   const leader = await world.run(config);
   const standby = await world.run(config, { until: 'started' });
@@ -44,9 +53,7 @@ test('workers share the load, and when the leader dies another acts on what chan
 });
 
 test('on a namespace without the search attributes, no request fails while Temporal learns of them', async () => {
-  await world.temporalCli('operator', 'namespace', 'create', '--namespace', 'bare');
-  const count = () => world.temporalCli('workflow', 'count', '--namespace', 'bare');
-  await eventually(async () => expect(await count()).toMatchObject({ code: 0 }));
+  await addNamespace('bare');
   const env = { ...world.env, TEMPORAL_NAMESPACE: 'bare' };
   await addCluster(world, 'early');
 
@@ -56,6 +63,21 @@ test('on a namespace without the search attributes, no request fails while Tempo
   expect(await status()).toMatchObject({ code: 0 });
   await eventually(async () => expect((await status()).stdout).toContain('import:early'));
   expect(service.stderr).not.toMatch(/"level":"(warn|error)"/);
+});
+
+test('of several that add the search attributes at once, each goes on only when it can use them', async () => {
+  await addNamespace('contested');
+  const temporal = new Client({ connection: world.temporal.connection, namespace: 'contested' });
+  const registerAndList = async () => {
+    await registerSearchAttributes(temporal);
+    return listAll(temporal);
+  };
+  const justAfter = async () => {
+    await eventually(async () => expect(await missingSearchAttributes(temporal)).toEqual([]));
+    return registerAndList();
+  };
+
+  expect(await Promise.all([registerAndList(), registerAndList(), justAfter()])).toEqual([[], [], []]);
 });
 
 test("another hub is refused this hub's Temporal namespace, and in its own it leaves this hub's workflows alone", async () => {
