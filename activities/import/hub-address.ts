@@ -82,7 +82,9 @@ async function discoverCa(
   const isIbmCloud = identity.infrastructure?.status?.platformStatus?.type === 'IBMCloud';
   if (isIbmCloud && (await isPubliclyTrusted(server))) return undefined;
   const rootCa = ConfigMap.named(ROOT_CA_CONFIG_MAP, cluster);
-  return (await hub.get(rootCa))?.data?.['ca.crt'] ?? missingCa(describeObject(rootCa));
+  // A new namespace gets its copy only after a moment.
+  const published = (await hub.get(rootCa)) ?? (await hub.get(ConfigMap.named(ROOT_CA_CONFIG_MAP, 'kube-system')));
+  return published?.data?.['ca.crt'] ?? missingCa(describeObject(rootCa));
 }
 
 /** `ownUrl` is the cluster's own choice of hub URL, which wins over the fleet's. */

@@ -5,13 +5,15 @@ import { importSecretOf } from '../../activities/import/names.ts';
 import { ManagedCluster, ManifestWork } from '../../activities/shared/ocm.ts';
 import { ConfigMap, Namespace } from '../../kube/kinds.ts';
 import { renderKubeconfig } from '../../kube/kubeconfig.ts';
+import { fromBase64 } from '../../kube/objects.ts';
+import { parseManifests } from '../../kube/yaml.ts';
 import { startFaultProxy } from '../../sandbox/fault-proxy.ts';
 import { HUB_CRDS } from '../../sandbox/hub-crds.ts';
 import { listAll } from '../../starters/operations/statuses.ts';
 import { missingSearchAttributes, registerSearchAttributes } from '../../starters/temporal/search-attributes.ts';
 import { eventually } from '../support/eventually.js';
 import { fleetwright, logged } from '../support/fleetwright.js';
-import { addCluster, importConfig } from '../support/import.js';
+import { addCluster, bootstrapOf, importConfig } from '../support/import.js';
 import { useWorld } from '../support/world.js';
 
 const WAITING = { phase: 'Waiting' };
@@ -137,6 +139,18 @@ describe('with the hub behind a proxy', () => {
     await world.reach('import:late', { health: 'Paused' });
     expect(service.stderr).toContain('Step interrupted');
     expect(await world.hub.get(importSecretOf('late'))).toBeUndefined();
+  });
+
+  test('an import does not fail because its new namespace has yet to get the root CA', async () => {
+    proxy.fault = ({ url }) => (url.includes('/namespaces/young/configmaps/') ? { status: 404 } : undefined);
+    await world.run(importConfig(world));
+
+    const { stdout, stderr } = await world.cli('import', 'young', '--print');
+
+    expect(stderr).not.toContain('not ready');
+    const published = await world.hub.get(ConfigMap.named('kube-root-ca.crt', 'kube-system'));
+    const bootstrap = bootstrapOf(parseManifests(stdout, 'the output'));
+    expect(fromBase64(bootstrap['certificate-authority-data'])).toBe(published.data['ca.crt']);
   });
 
   test("a cluster's pause is confirmed only once a delivery that was under way has ended", async () => {
