@@ -16,6 +16,8 @@ export interface Converged {
   /** Undefined if the object had to be created. */
   before?: KubeObject;
   after: KubeObject;
+  /** The two can also differ because someone else wrote between them. */
+  isWritten: boolean;
 }
 
 /** A label or annotation whose key ends in `-` asks for that key to be removed. */
@@ -69,14 +71,16 @@ export function converge(hub: KubeClient, claim: Claim, object: KubeObject, mayE
   };
   return retryOnConflict(async (attempt) => {
     const before = mayExist || attempt > 1 ? await hub.get(manifest) : undefined;
-    if (!before) return { after: await createByApply(hub, manifest) };
+    if (!before) return { after: await createByApply(hub, manifest), isWritten: true };
     refuseIfDeleting(before);
     // A Namespace is shared with whoever made it, and used as it is.
-    if (isNamespace(before) && !isOurs(claim, before)) return { before, after: before };
+    if (isNamespace(before) && !isOurs(claim, before)) return { before, after: before, isWritten: false };
     guard(before);
     const live = mayHaveForeignContent(manifest, before) ? await replaceContent(hub, manifest, before) : before;
-    const { object: applied } = await apply(hub, manifest, { live, guard });
-    return { before, after: (await editMetadata(hub, applied, removals)) ?? applied };
+    const { object: applied, change } = await apply(hub, manifest, { live, guard });
+    const after = (await editMetadata(hub, applied, removals)) ?? applied;
+    const hasTried = live !== before || change !== 'unchanged' || after !== applied;
+    return { before, after, isWritten: hasTried && after.metadata.resourceVersion !== before.metadata.resourceVersion };
   });
 }
 

@@ -73,8 +73,9 @@ export async function applyStage(
       isNamespace(object) ||
       claim.inventory.some((entry) => entry.metadata.uid && identityOf(entry) === identity);
     try {
-      const { before, after } = await queue.add(() => converge(hub, claim, object, mayExist));
-      if (before?.metadata.resourceVersion !== after.metadata.resourceVersion) result.written.push({ before, after });
+      const converged = await queue.add(() => converge(hub, claim, object, mayExist));
+      if (converged.isWritten) result.written.push(converged);
+      const { after } = converged;
       if (isCrd(after)) await queue.onIdle();
       const live = isCrd(after)
         ? await establishing.add(() => afterEstablishing(hub, after, (deadline ??= Date.now() + ESTABLISH_PATIENCE_MS)))

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_NAMESPACE } from '../../../activities/providers/names.ts';
 import { installCrd, minimalCrd } from '../../../kube/crd.ts';
 import { ClusterRole, ClusterRoleBinding, ConfigMap, Event, Namespace, Secret } from '../../../kube/kinds.ts';
@@ -175,6 +176,16 @@ describe('a provider with webhooks', () => {
     expect((await world.hub.get(drift.deployment)).metadata.labels.team).toBe('theirs');
   });
 
+  test("does not take another writer's harmless change for a repair of its own", async () => {
+    for (let round = 0; round < 150; round++) {
+      await world.annotate(drift.deployment, { 'example.com/round': String(round) });
+      await sleep(round % 20);
+    }
+
+    await world.pass(drift.id);
+    expect((await world.reach(drift.id, AVAILABLE)).facts.repairs).toEqual([]);
+  });
+
   test.each([
     ['an image', drift.deployment, ({ spec }) => (spec.template.spec.containers[0].image = 'by-hand:1')],
     [
@@ -242,14 +253,17 @@ describe('a provider with webhooks', () => {
 
 test('a fight with another writer is named instead of kept up', async () => {
   const role = ClusterRole.named('kubeadm-manager');
-  for (let round = 0; round < 10; round++) {
+  let repairs = 0;
+  for (; repairs < 30; repairs++) {
     await editByHand(world, role, ({ rules }) => rules.push(rule('', ['pods'], ['get'])));
-    await eventually(async () => expect((await world.hub.get(role)).rules).toHaveLength(1));
+    await world.pass(kubeadm.id);
+    if ((await world.hub.get(role)).rules.length > 1) break;
   }
-  await editByHand(world, role, ({ rules }) => rules.push(rule('', ['pods'], ['get'])));
 
   await world.reach(kubeadm.id, { cause: 'Another writer', blockedBy: 'ClusterRole kubeadm-manager' });
-  expect((await world.hub.get(role)).rules).toHaveLength(2);
+  expect(repairs).toBeGreaterThanOrEqual(10);
+  // Its next try, a minute from now, would be a write in another test.
+  await world.cli('pause', kubeadm.id);
 });
 
 describe('a release that cannot be installed', () => {
