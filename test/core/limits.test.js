@@ -1,3 +1,4 @@
+import { request } from 'node:http';
 import { gzipSync } from 'node:zlib';
 import { Deployable } from '../../activities/deployables/kinds.ts';
 import { IS_LOCAL, ROLLOUT_ANNOTATION } from '../../activities/deployables/names.ts';
@@ -40,8 +41,18 @@ test.each([
 
 test('a request body that is too large or too deep is refused', async () => {
   const post = (body) => world.rest('POST', '/v1/clusters', { token, body });
+  // The server hangs up on such a body, which a client that is still sending may see before the answer.
+  const announce = (bytes) =>
+    new Promise((resolve, reject) => {
+      const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json', 'content-length': bytes };
+      request(`${world.service.started.api}/v1/clusters`, { method: 'POST', headers }, ({ statusCode }) =>
+        resolve(statusCode),
+      )
+        .on('error', reject)
+        .flushHeaders();
+    });
 
-  expect(await post({ name: 'large', kubeconfig: 'x'.repeat(4 * MIB) })).toMatchObject({ status: 413 });
+  expect(await announce(4 * MIB + 1)).toBe(413);
   expect(await post(`{"name": "deep", "labels": ${'['.repeat(MIB)}${']'.repeat(MIB)}}`)).toMatchObject({ status: 400 });
   expect(await post({ name: 'bomb', kubeconfig: ALIAS_BOMB })).toMatchObject({
     body: { detail: expect.stringMatching(/aliases add more/) },

@@ -1,5 +1,4 @@
 import { readFile } from 'node:fs/promises';
-import { request as plainRequest } from 'node:http';
 import { request } from 'node:https';
 import { Klusterlet } from '../../activities/import/kinds.ts';
 import { importSecretOf } from '../../activities/import/names.ts';
@@ -9,7 +8,7 @@ import { renderKubeconfig } from '../../kube/kubeconfig.ts';
 import { rule } from '../../kube/rbac.ts';
 import { auditedRequests, isWrite } from '../../sandbox/audit.ts';
 import { addHiveCluster } from '../../sandbox/hive.ts';
-import { freePort } from '../../sandbox/server-process.ts';
+import { deadServer } from '../support/dead-server.js';
 import { eventually } from '../support/eventually.js';
 import { distPath, fleetwright } from '../support/fleetwright.js';
 import { addCluster, APPLIED, bootstrapOf, clusterOn, importConfig, importManifestsOf } from '../support/import.js';
@@ -26,7 +25,7 @@ const world = useWorld({ clusters: { east: { controllers: false, auditedUsers: [
     kubeconfig: renderKubeconfig(await east.endpointFor('installer', ['system:masters'])),
     labels: { env: 'prod' },
   });
-  const nowhere = renderKubeconfig({ server: `https://127.0.0.1:${await freePort()}`, token: 'a' });
+  const nowhere = renderKubeconfig({ server: await deadServer(), token: 'a' });
   for (const name of DEAD) await addHiveCluster(world.hub, { name, kubeconfig: nowhere, labels: { env: 'lab' } });
   await eventually(async () => expect(await world.hub.get(ConfigMap.named('kube-root-ca.crt', DEAD[2]))).toBeDefined());
 });
@@ -234,22 +233,7 @@ describe('with Fleetwright running', () => {
     );
   });
 
-  test('REST serves TLS, and refuses too many requests and too large a body', async () => {
-    const token = await world.tokenFor('owner', [rule('*', ['*'], ['*'])]);
-    const oversized = await new Promise((resolve) =>
-      plainRequest(
-        `${world.service.started.api}/v1/clusters`,
-        {
-          method: 'POST',
-          headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json', 'content-length': 5e6 },
-        },
-        resolve,
-      )
-        .on('error', () => {})
-        .flushHeaders(),
-    );
-    expect(oversized.statusCode).toBe(413);
-
+  test('REST serves TLS, and refuses too many requests', async () => {
     const { cert, key } = await world.hubCluster.authority.issue({ commonName: 'api' });
     const tls = { certFile: await world.file(cert), keyFile: await world.file(key) };
     const api = await world.run(

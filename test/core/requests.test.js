@@ -74,7 +74,7 @@ describe('signals', () => {
 
   test('a pause ends by itself at its expiry', async () => {
     const id = await waitingCluster('expiring');
-    await world.signalWorkflow(id, 'pause', { reason: 'short', until: new Date(Date.now() + 4000).toISOString() });
+    await world.signalWorkflow(id, 'pause', { reason: 'short', until: new Date(Date.now() + 12_000).toISOString() });
     await eventually(async () =>
       expect((await clusterOn(world, 'expiring')).metadata.annotations['fleetwright.io/paused-import']).toContain(
         'short',

@@ -2,7 +2,7 @@ import { chromium } from 'playwright-core';
 import which from 'which';
 import { renderKubeconfig } from '../../kube/kubeconfig.ts';
 import { addHiveCluster } from '../../sandbox/hive.ts';
-import { freePort } from '../../sandbox/server-process.ts';
+import { deadServer } from '../support/dead-server.js';
 import { eventually } from '../support/eventually.js';
 import { addCluster, importConfig } from '../support/import.js';
 import { useWorld } from '../support/world.js';
@@ -13,7 +13,7 @@ const world = useWorld({}, async () => {
   await addCluster(world, 'waiting');
   await addHiveCluster(world.hub, {
     name: 'failing',
-    kubeconfig: renderKubeconfig({ server: `https://127.0.0.1:${await freePort()}`, token: 'a' }),
+    kubeconfig: renderKubeconfig({ server: await deadServer(), token: 'a' }),
   });
   await eventually(async () =>
     expect((await world.list()).map(({ phase }) => phase)).toEqual(['ImportFailed', 'Waiting']),

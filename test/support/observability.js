@@ -112,13 +112,8 @@ export function helpersFor(world) {
 
     /** Those of `keys` whose workflows get new history while `action` runs. */
     async wokenBy(keys, action) {
-      const lengths = () => Promise.all(keys.map(async (key) => (await world.history(idOf(key))).length));
-      await world.quiet();
-      const before = await lengths();
-      await action();
-      await world.quiet();
-      const after = await lengths();
-      return keys.filter((_, index) => after[index] !== before[index]);
+      const woken = await world.wokenBy(keys.map(idOf), action);
+      return keys.filter((key) => woken.includes(idOf(key)));
     },
   };
   return helpers;

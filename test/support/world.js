@@ -2,8 +2,9 @@ import { setMaxListeners } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ManagedCluster } from '../../activities/shared/ocm.ts';
+import { AVAILABLE, HUB_ACCEPTED, JOINED, ManagedCluster } from '../../activities/shared/ocm.ts';
 import { KubeClient } from '../../kube/client.ts';
+import { isTrue } from '../../kube/conditions.ts';
 import { editMetadata } from '../../kube/edit.ts';
 import { ClusterRole, ClusterRoleBinding, ServiceAccount } from '../../kube/kinds.ts';
 import { renderKubeconfig } from '../../kube/kubeconfig.ts';
@@ -128,6 +129,10 @@ export class World {
   /** Has the workflow make a whole pass, starting now. What it has not done by then, it is not going to do. */
   async pass(id) {
     await this.signalWorkflow(id, 'wake');
+    return this.#betweenPasses(id);
+  }
+
+  #betweenPasses(id) {
     return eventually(async () => {
       const { raw } = await this.temporal.workflow.getHandle(id).describe();
       expect(raw.pendingWorkflowTask ?? undefined).toBeUndefined();
@@ -150,6 +155,23 @@ export class World {
       await sleep(700);
       expect(await count()).toBe(before);
     });
+  }
+
+  /** Those of these workflows whose history grows because of `action`. */
+  async wokenBy(ids, action) {
+    const lengths = () => Promise.all(ids.map(async (id) => (await this.history(id)).length));
+    // A wake-up that is still queued in Temporal makes no request to the hub.
+    const before = await eventually(async () => {
+      await Promise.all(ids.map((id) => this.#betweenPasses(id)));
+      const earlier = await lengths();
+      await this.quiet();
+      expect(await lengths()).toEqual(earlier);
+      return earlier;
+    });
+    await action();
+    await this.quiet();
+    const after = await lengths();
+    return ids.filter((_, index) => after[index] !== before[index]);
   }
 
   /** Fleetwright's writes to the hub while `action` runs, as `verb resource namespace/name`. */
@@ -205,7 +227,10 @@ export class World {
     };
     await this.hub.create({ ...cluster, spec: { hubAcceptsClient: true, ...spec } });
     start();
-    await eventually(async () => expect((await this.hub.get(cluster)).status.conditions).toHaveLength(3));
+    await eventually(async () => {
+      const live = await this.hub.get(cluster);
+      expect([HUB_ACCEPTED, JOINED, AVAILABLE].filter((type) => !isTrue(live, type))).toEqual([]);
+    });
     return { name, start, stop: () => running.abort() };
   }
 

@@ -50,13 +50,9 @@ const decisions = (clusters) => ({ decisions: clusters.map((clusterName) => ({ c
 describe('selecting', () => {
   test("is not woken by a cluster's first heartbeat", async () => {
     await place('undisturbed', on('c-140'));
-    await world.quiet();
-    const before = await world.history(idOf('undisturbed'));
+    const heartbeat = () => setStatus(ManagedCluster.named('c-140'), { allocatable: { memory: '1Gi' } });
 
-    await setStatus(ManagedCluster.named('c-140'), { allocatable: { memory: '1Gi' } });
-    await world.quiet();
-
-    expect(await world.history(idOf('undisturbed'))).toHaveLength(before.length);
+    expect(await world.wokenBy([idOf('undisturbed')], heartbeat)).toEqual([]);
   });
 
   test('follows clusters as they come to match and cease to, and never leaves clusterSelector', async () => {

@@ -192,15 +192,14 @@ describe('progress', () => {
     const id = idOf('settled');
     expect(await world.writesDuring(() => world.pass(id))).toEqual([]);
 
-    const events = (await world.history(id)).length;
-    await world.writesDuring(async () => {
+    const woken = await world.wokenBy([id], async () => {
       for (let round = 0; round < 20; round++) {
         await annotate('settled', { round: String(round) });
         const available = { type: 'Available', status: 'True', reason: 'Scripted', message: String(round) };
         await setConditions(world.hub, hubWorkOf('settled'), available);
       }
     });
-    expect(await world.history(id)).toHaveLength(events);
+    expect(woken).toEqual([]);
 
     for (const work of await worksOf(world, 'settled')) {
       await edit(world.hub, work, () => ({ spec: { deleteOption: { propagationPolicy: 'Foreground' } } }));

@@ -286,7 +286,12 @@ describe('fleetwright import', () => {
 
   test('with --wait fails with the cause when the import does not finish', async () => {
     const file = await world.file(renderKubeconfig({ server, ca, token: 'wrong' }));
-    const result = await world.cli('import', 'refused', '--cluster-kubeconfig', file, '--wait', '--timeout', '6s');
+    const args = ['import', 'refused', '--cluster-kubeconfig', file];
+    await world.cli(...args);
+    await world.reach('import:refused', { cause: 'Credentials rejected' });
+
+    const result = await world.cli(...args, '--wait', '--timeout', '3s');
+
     expect(result).toMatchObject({ code: 1, stdout: expect.stringMatching(/refused +failed +Credentials rejected/) });
   });
 

@@ -348,10 +348,12 @@ test('the window counts from the stored start of the detach, though the worker i
 
   const endsAt = startedAt + 25_000;
   await eventually(async () => expect(await world.hub.get(work)).toBeUndefined());
-  const deletion = (await auditedRequests(world.hubCluster)).find(
-    ({ verb, objectRef }) => verb === 'delete' && objectRef.name === 'slow',
-  );
-  expect(Date.parse(deletion.requestReceivedTimestamp)).toBeGreaterThanOrEqual(endsAt);
+  await eventually(async () => {
+    const deletion = (await auditedRequests(world.hubCluster)).find(
+      ({ verb, objectRef }) => verb === 'delete' && objectRef.name === 'slow',
+    );
+    expect(Date.parse(deletion.requestReceivedTimestamp)).toBeGreaterThanOrEqual(endsAt);
+  });
   await world.reach('import:windowed', DETACHED);
   expect(await world.everythingRecorded()).toContain(`"postponeUntil\\":${endsAt}`);
 });

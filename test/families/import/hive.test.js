@@ -9,13 +9,14 @@ import {
   klusterletWorkOf,
 } from '../../../activities/import/names.ts';
 import { ManagedCluster } from '../../../activities/shared/ocm.ts';
+import { isApplied } from '../../../activities/shared/works.ts';
 import { editMetadata } from '../../../kube/edit.ts';
 import { ConfigMap, Deployment, Event, Namespace, Secret } from '../../../kube/kinds.ts';
 import { renderKubeconfig } from '../../../kube/kubeconfig.ts';
 import { startDryRunProxy } from '../../../sandbox/dry-run-proxy.ts';
 import { addHiveCluster } from '../../../sandbox/hive.ts';
-import { freePort } from '../../../sandbox/server-process.ts';
 import { KlusterletStandIn } from '../../../sandbox/stand-ins/klusterlet.ts';
+import { deadServer } from '../../support/dead-server.js';
 import { eventually } from '../../support/eventually.js';
 import {
   addAutoImportSecret,
@@ -100,13 +101,12 @@ describe('an installed Hive cluster', () => {
   });
 
   test('is not woken by changes that do not concern it', async () => {
-    const before = await world.history('import:east');
-    await world.writesDuring(async () => {
+    const woken = await world.wokenBy(['import:east'], async () => {
       for (let count = 0; count < 20; count++)
         await world.annotate(ManagedCluster.named('east'), { 'example.com/count': `${count}` });
       await world.hub.create(Secret.named('unrelated', 'east'));
     });
-    expect(await world.history('import:east')).toHaveLength(before.length);
+    expect(woken).toEqual([]);
   });
 
   test('has its hub objects repaired', async () => {
@@ -124,6 +124,7 @@ describe('an installed Hive cluster', () => {
 
   test('is applied again only on request, or under the ImportAndSync strategy', async () => {
     const removeOperator = async () => east.client.delete(await east.client.get(operator));
+    await eventually(async () => expect(isApplied(await world.hub.get(klusterletWorkOf('east')))).toBe(true));
     await world.quiet();
     await removeOperator();
     await world.pass('import:east');
@@ -315,7 +316,7 @@ describe('a credential that does not work', () => {
     ],
     [
       'API server unreachable',
-      async () => renderKubeconfig({ server: `https://127.0.0.1:${await freePort()}`, token: 'planted-secret' }),
+      async () => renderKubeconfig({ server: await deadServer(), token: 'planted-secret' }),
       /^Try to import.*ECONNREFUSED/,
     ],
   ])('reports "%s"', async (cause, makeKubeconfig, message) => {

@@ -161,10 +161,14 @@ describe('the bootstrap token', () => {
     expect(expiry).toBe(Date.parse(await expirationOf('renewed')));
     expect(Math.round((expiry - Date.now()) / 86_400_000)).toBe(360);
 
-    await setLife('renewed', Date.now() - 395_000, Date.now() + 105_000);
+    await setLife('renewed', Date.now() - 388_000, Date.now() + 112_000);
 
     const fresh = await tokenChanges('renewed', token);
-    expect((await world.history('import:renewed')).some((event) => event.timerFiredEventAttributes)).toBe(true);
+    const events = await world.history('import:renewed');
+    const firedTimers = events
+      .flatMap((event) => event.timerFiredEventAttributes ?? [])
+      .map(({ startedEventId }) => String(Buffer.from(events[Number(startedEventId) - 1].userMetadata.summary.data)));
+    expect(firedTimers).toContain('"Renew the bootstrap token"');
     await eventually(async () =>
       expect(bootstrapOf((await world.hub.get(klusterletWorkOf('renewed'))).spec.workload.manifests).token).toBe(fresh),
     );

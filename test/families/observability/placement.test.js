@@ -187,6 +187,7 @@ describe('fleet-wide inputs', () => {
     await world.hub.create({ ...CUSTOM, data: { 'metrics_list.yaml': 'names: [mine, -node_load1]' } });
     await delivered('modern', (manifests) => expect(namesIn(manifests)).toEqual(['up', 'kube_pod_info', 'mine']));
     await delivered('legacy', (manifests) => expect(namesIn(manifests, 'ocp311_metrics_list.yaml')).toContain('mine'));
+    await world.pass(idOf('plain'));
 
     const woken = await wokenBy(NAMES, async () => {
       await world.hub.patch(CUSTOM, { data: { 'metrics_list.yaml': 'names: [mine' } });
