@@ -23,7 +23,7 @@ import type { Benchmark, BenchOptions, Figures } from './measure.ts';
 const EARLY_CLUSTERS = 10;
 const QUIET_MS = 5000;
 const MINUTE_MS = 60_000;
-const SAMPLES = { Kubernetes: 100, REST: 100, signal: 30, CLI: 5 };
+const SAMPLES = { Kubernetes: 100, REST: 100, signal: 100, CLI: 5 };
 /** No agent answers, so `why` has every workflow to explain. One family stands for a fleet that is mostly ready. */
 const COMMANDS = ['status', 'status --health Stuck', 'status cluster-1', 'why', 'why --family hub-install', '--help'];
 

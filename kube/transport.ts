@@ -81,6 +81,8 @@ function parseJson(text: string): unknown {
 export class Transport {
   /** Sees every request but watches, to any cluster. It is process-wide so that no client can slip past a dry run. */
   static interceptor?: (server: string, request: Request, send: Send) => Promise<unknown>;
+  /** Delays a write. Reads are never delayed, since the urgent share some of them with the rest. */
+  static turnToWrite?: () => Promise<void> | undefined;
   /** Throws to stop a write from being sent. */
   static beforeWrite?: () => void;
 
@@ -94,6 +96,7 @@ export class Transport {
   ) {}
 
   async json<T>(request: Request): Promise<T> {
+    if (request.method !== 'GET') await Transport.turnToWrite?.();
     if (!Transport.interceptor) return this.exchange(request);
     const { endpoint } = await this.currentSession();
     return Transport.interceptor(endpoint.server, request, (sent) => this.exchange(sent)) as Promise<T>;

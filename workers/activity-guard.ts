@@ -1,8 +1,9 @@
-import { Context } from '@temporalio/activity';
+import { asyncLocalStorage, Context } from '@temporalio/activity';
 import { ApplicationFailure, ApplicationFailureCategory } from '@temporalio/common';
 import { hasStatus } from '../kube/errors.ts';
 import { asProblem } from '../kube/problem.ts';
 import { Transport } from '../kube/transport.ts';
+import type { RightOfWay } from '../starters/watcher/right-of-way.ts';
 import { fenced, refuseIfOvertaken } from './fence.ts';
 import type { Logger } from './log.ts';
 import { stepSeconds } from './metrics.ts';
@@ -48,8 +49,12 @@ function guard(activity: Activity, log: Logger): Activity {
 }
 
 /** All activities as one set, each made safe for history, and kept from writing once it has been overtaken. */
-export function guardActivities(sets: object[], log: Logger): Record<string, Activity> {
+export function guardActivities(sets: object[], rightOfWay: RightOfWay, log: Logger): Record<string, Activity> {
   Transport.beforeWrite = refuseIfOvertaken;
+  Transport.turnToWrite = () => {
+    const workflow = asyncLocalStorage.getStore()?.info.workflowExecution;
+    return workflow && rightOfWay.turnOf(workflow.workflowId);
+  };
   const guarded: Record<string, Activity> = {};
   for (const [name, activity] of sets.flatMap((set) => Object.entries(set as Record<string, Activity>))) {
     if (name in guarded) throw new Error(`Two families have an activity named ${name}`);

@@ -8,6 +8,7 @@ import { Fleet } from '../starters/operations/fleet.ts';
 import { bindToHub, hubIdOf } from '../starters/temporal/binding.ts';
 import { connectTemporal, type TemporalTarget } from '../starters/temporal/connection.ts';
 import { registerSearchAttributes } from '../starters/temporal/search-attributes.ts';
+import { RightOfWay } from '../starters/watcher/right-of-way.ts';
 import { Watcher, type WatchedFamily } from '../starters/watcher/watcher.ts';
 import { loadBundle } from './bundle.ts';
 import type { ApiConfig, Config } from './config.ts';
@@ -63,11 +64,15 @@ export async function startService(options: ServiceOptions, cleanups: (() => Pro
 
   const fleet = new Fleet(temporal, shared, bundle.taskQueue);
   const breakdowns: Promise<unknown>[] = [];
+  const rightOfWay = new RightOfWay();
   let sdkMetricsUrl;
   let onWatching = (): void => undefined;
   const watching = new Promise<void>((resolve) => (onWatching = resolve));
   if (roles.includes('worker')) {
-    const { startWorker } = await import('./worker.ts');
+    const [{ startWorker }, { guardActivities }] = await Promise.all([
+      import('./worker.ts'),
+      import('./activity-guard.ts'),
+    ]);
     const requests = createRequestActivities(shared, temporal, (name, key) => {
       const family = familyNamed(name);
       if (!family) throw new Problem('Unknown family', `this release has no family ${name}`);
@@ -76,7 +81,12 @@ export async function startService(options: ServiceOptions, cleanups: (() => Pro
     const activities = families.map(({ family, dependencies, config: section }) =>
       family.activities(dependencies, section),
     );
-    const worker = await startWorker(options.temporal, bundle, [requests, ...activities], log);
+    const worker = await startWorker(
+      options.temporal,
+      bundle,
+      guardActivities([requests, ...activities], rightOfWay, log),
+      log,
+    );
     cleanups.push(worker.stop);
     breakdowns.push(worker.done);
     sdkMetricsUrl = worker.metricsUrl;
@@ -87,6 +97,7 @@ export async function startService(options: ServiceOptions, cleanups: (() => Pro
       temporal,
       taskQueue: bundle.taskQueue,
       families,
+      rightOfWay,
       bind,
       log,
       onWatching,

@@ -3,7 +3,6 @@ import { NativeConnection, Runtime, Worker, type Logger as SdkLogger, type LogLe
 import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
 import { freePort, LOOPBACK } from '../sandbox/server-process.ts';
 import type { TemporalTarget } from '../starters/temporal/connection.ts';
-import { guardActivities } from './activity-guard.ts';
 import type { Bundle } from './bundle.ts';
 import type { Logger } from './log.ts';
 
@@ -50,7 +49,7 @@ function sdkLogger(log: Logger): SdkLogger {
 export async function startWorker(
   target: TemporalTarget,
   bundle: Bundle,
-  activities: object[],
+  activities: object,
   log: Logger,
 ): Promise<RunningWorker> {
   // On a large machine V8 lets a heap grow to four times what is live, which a container's limit would not survive.
@@ -77,7 +76,7 @@ export async function startWorker(
     namespace: target.namespace,
     taskQueue: bundle.taskQueue,
     workflowBundle: { code: bundle.code },
-    activities: guardActivities(activities, log),
+    activities,
     // Calls to dead clusters only wait, so there are enough slots that they cannot crowd out the healthy ones.
     maxConcurrentActivityTaskExecutions: 500,
     maxConcurrentWorkflowTaskExecutions: 40,

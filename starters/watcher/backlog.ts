@@ -1,8 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { RightOfWay } from './right-of-way.ts';
 
 /** How long a batch should take. A single change waits behind no more than one batch of each line. */
 const TARGET_MS = 300;
-const MAX_HOLD_MS = 750;
 const MIN_BATCH = 3;
 const MAX_BATCH = 64;
 
@@ -10,6 +9,7 @@ export interface Pacing {
   send: (id: string) => Promise<void>;
   /** Resolves once a worker has dealt with the wake-up, or has had long enough to. */
   awaitWorker: (id: string) => Promise<void>;
+  rightOfWay: RightOfWay;
 }
 
 /**
@@ -24,7 +24,6 @@ export class Backlog {
   private readonly rechecks = new Set<string>();
   private readonly idleLines = new Set<'oldest' | 'newest'>(['oldest', 'newest']);
   private batchSize = MIN_BATCH;
-  private passingChange?: Promise<void>;
 
   constructor(
     private readonly pacing: Pacing,
@@ -48,11 +47,11 @@ export class Backlog {
     this.rechecks.delete(id);
   }
 
-  /** Holds the next batches, briefly, until a worker has dealt with a wake-up that is being sent past them. */
+  /** Stands back until a worker has dealt with a wake-up that is being sent past the backlog. */
   giveWay(id: string, sent: Promise<void>): void {
     if (this.due.size + this.rechecks.size === 0) return;
     const dealtWith = sent.then(() => this.pacing.awaitWorker(id));
-    this.passingChange = Promise.race([dealtWith, sleep(MAX_HOLD_MS, undefined, { ref: false })]);
+    this.pacing.rightOfWay.grant(id, dealtWith);
   }
 
   private startLines(): void {
@@ -68,7 +67,7 @@ export class Backlog {
       await this.pacing.awaitWorker(batch.at(-1) as string);
       const wanted = Date.now() - startedAt < TARGET_MS ? this.batchSize + 1 : Math.floor(this.batchSize * 0.8);
       this.batchSize = Math.max(MIN_BATCH, Math.min(wanted, MAX_BATCH));
-      await this.passingChange;
+      await this.pacing.rightOfWay.turnOf();
     }
     this.idleLines.add(end);
   }

@@ -9,6 +9,7 @@ import { explainTemporal } from '../temporal/connection.ts';
 import { awaitWorker, refOfRun, startOrWake, takeOver, wakeIfRunning } from '../temporal/runs.ts';
 import { FLEET_QUERY, quoted, RUNNING_QUERY } from '../temporal/search-attributes.ts';
 import { workflowIdOf, type WorkflowRef } from '../temporal/workflow-ids.ts';
+import type { RightOfWay } from './right-of-way.ts';
 import { Router } from './router.ts';
 import { openWatches, type Subscription } from './shared-watches.ts';
 import type { Trigger } from './trigger.ts';
@@ -31,6 +32,7 @@ export interface TermOptions {
   temporal: Client;
   taskQueue: string;
   families: WatchedFamily[];
+  rightOfWay: RightOfWay;
   log: Logger;
   /** Called once every wanted workflow is queued to start. */
   onWatching: () => void;
@@ -55,6 +57,7 @@ export class Term {
       {
         send: (id) => this.send(id),
         awaitWorker: (id) => awaitWorker(options.temporal, id, WORKER_PATIENCE_MS),
+        rightOfWay: options.rightOfWay,
         onError: (workflow, error) =>
           options.log.warn({ workflow, error: explainTemporal(error) }, 'cannot wake a workflow; retrying'),
       },

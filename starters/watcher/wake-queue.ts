@@ -26,7 +26,7 @@ export class WakeQueue {
     private readonly options: WakeOptions,
     private readonly signal: AbortSignal,
   ) {
-    this.backlog = new Backlog({ send: (id) => this.deliver(id), awaitWorker: options.awaitWorker }, signal);
+    this.backlog = new Backlog({ ...options, send: (id) => this.deliver(id) }, signal);
   }
 
   /** For a change to a running workflow's inputs. */

@@ -1,7 +1,9 @@
+import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { ManifestWork } from '../../activities/shared/ocm.ts';
 import { WriteLog } from '../../kube/write-log.ts';
 import { RecheckOrder } from '../../starters/watcher/recheck-order.ts';
+import { RightOfWay } from '../../starters/watcher/right-of-way.ts';
 import { Router } from '../../starters/watcher/router.ts';
 import { WakeQueue } from '../../starters/watcher/wake-queue.ts';
 import { eventually } from '../support/eventually.js';
@@ -19,6 +21,7 @@ function queueWith(send = () => {}) {
       sent.push(id);
     },
     awaitWorker: () => released,
+    rightOfWay: new RightOfWay(),
     onError() {},
   };
   return { queue: new WakeQueue(options, new AbortController().signal), sent, release };
@@ -46,22 +49,51 @@ test('a backlog starts no batch until a worker has dealt with the change that pa
   const options = {
     send: async (id) => void sent.push(id),
     awaitWorker: async (id) => isHeld && new Promise((resolve) => awaited.set(id, resolve)),
+    rightOfWay: new RightOfWay(),
     onError() {},
   };
   const queue = new WakeQueue(options, new AbortController().signal);
   for (const id of ids('start', 100)) queue.addBulk(id);
   await eventually(() => expect(awaited.size).toBe(2));
   queue.addChange('urgent');
-  while (!awaited.has('urgent')) await new Promise(setImmediate);
+  while (!awaited.has('urgent')) await setImmediate();
   const before = sent.length;
 
   isHeld = false;
   for (const [id, resolve] of awaited) if (id !== 'urgent') resolve();
-  await new Promise(setImmediate);
+  await setImmediate();
   expect(sent).toHaveLength(before);
 
   awaited.get('urgent')();
   await eventually(() => expect(sent).toHaveLength(101));
+});
+
+test('others wait until every change with the right of way has passed, and those changes for nobody', async () => {
+  const rightOfWay = new RightOfWay();
+  const finish = {};
+  for (const id of ['first', 'second']) rightOfWay.grant(id, new Promise((resolve) => (finish[id] = resolve)));
+  const turn = rightOfWay.turnOf('bulk');
+  const isWaiting = () => Promise.race([turn.then(() => false), setImmediate(true)]);
+  expect([rightOfWay.turnOf('first'), rightOfWay.turnOf('second')]).toEqual([undefined, undefined]);
+
+  finish.first();
+  expect(await isWaiting()).toBe(true);
+  finish.second();
+  expect(await isWaiting()).toBe(false);
+  expect(rightOfWay.turnOf('bulk')).toBeUndefined();
+});
+
+test('changes that never finish hold the others only for a while', async () => {
+  const rightOfWay = new RightOfWay();
+  let holds = 0;
+  for (; holds < 10; holds++) {
+    rightOfWay.grant(`stuck-${holds}`, new Promise(() => {}));
+    if (!rightOfWay.turnOf('bulk')) break;
+    await rightOfWay.turnOf('bulk');
+  }
+
+  expect(holds).toBeGreaterThan(0);
+  expect(holds).toBeLessThan(10);
 });
 
 test('after a list of metadata, the first event of an object wakes its workflow whatever it holds', async () => {
@@ -80,7 +112,7 @@ test('after a list of metadata, the first event of an object wakes its workflow 
 
   handlers.changed(work('2', { isAvailable: false }), false);
   handlers.changed(work('3', { isAvailable: false }), false);
-  await new Promise(setImmediate);
+  await setImmediate();
 
   expect(woken).toEqual(['edge']);
 });
