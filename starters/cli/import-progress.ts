@@ -7,7 +7,8 @@ import { Watch } from '../../kube/watch.ts';
 import type { Status } from '../../workflows/contract.ts';
 import type { Fleet } from '../operations/fleet.ts';
 import { listAll, statusOf } from '../operations/statuses.ts';
-import { progressBar, type LiveView } from './terminal.ts';
+import type { LiveView } from './live-view.ts';
+import { progressBar } from './terminal.ts';
 
 const POLL_MS = 250;
 /** A cluster that has been stuck, or without a workflow, for this long is not worth the rest of the timeout. */

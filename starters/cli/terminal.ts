@@ -1,5 +1,4 @@
 import { createInterface } from 'node:readline/promises';
-import { createLogUpdate } from 'log-update';
 import { stringify } from 'yaml';
 
 const BAR_WIDTH = 24;
@@ -56,28 +55,6 @@ export function age(since: string): string {
 export function progressBar(done: number, total: number): string {
   const filled = total === 0 ? BAR_WIDTH : Math.floor((BAR_WIDTH * done) / total);
   return `[${'#'.repeat(filled)}${'-'.repeat(BAR_WIDTH - filled)}] ${done}/${total}`;
-}
-
-/** Progress on standard error: redrawn in place on a terminal, and otherwise each new line printed once. */
-export class LiveView {
-  private readonly redraw;
-  private shown = new Set<string>();
-
-  constructor(stream: NodeJS.WriteStream = process.stderr) {
-    this.redraw = stream.isTTY ? createLogUpdate(stream, { showCursor: true }) : undefined;
-  }
-
-  show(text: string): void {
-    const lines = text.split('\n').map(printable);
-    const unpadded = lines.map((line) => line.replace(/ {2,}/g, '  '));
-    if (this.redraw) this.redraw(lines.join('\n'));
-    else for (const line of unpadded) if (!this.shown.has(line)) note(line);
-    this.shown = new Set(unpadded);
-  }
-
-  clear(): void {
-    this.redraw?.clear();
-  }
 }
 
 export async function confirm(question: string): Promise<boolean> {

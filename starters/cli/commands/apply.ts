@@ -15,8 +15,9 @@ import { connectFleet, connectHub, durationFlag } from '../connect.ts';
 import type { HubOptions, OutputOptions } from '../definitions/options.ts';
 import { PART_OF_ANNOTATION, readDeployables, type FileOptions } from '../deployable-files.ts';
 import { asIfApplied } from '../deployable-session.ts';
+import { LiveView } from '../live-view.ts';
 import { statusDetails } from '../status-text.ts';
-import { LiveView, print, printResult, progressBar, table } from '../terminal.ts';
+import { print, printResult, progressBar, table } from '../terminal.ts';
 
 /** Some failures pass by themselves, as when a CRD is not yet established. */
 const STUCK_PATIENCE_MS = 10_000;

@@ -15,8 +15,9 @@ import type { Status } from '../../../workflows/contract.ts';
 import type { Fleet } from '../../operations/fleet.ts';
 import { listAll } from '../../operations/statuses.ts';
 import { untilInterrupted } from '../lifetime.ts';
+import { LiveView } from '../live-view.ts';
 import { statusDetails, statusTable } from '../status-text.ts';
-import { LiveView, note, print, table } from '../terminal.ts';
+import { note, print, table } from '../terminal.ts';
 
 const SETTLE_TIMEOUT_MS = 180_000;
 const REFRESH_MS = 250;

@@ -9,9 +9,10 @@ import { idsOf } from '../../temporal/workflow-ids.ts';
 import { connectFleet, connectHub, durationFlag, whoAmI } from '../connect.ts';
 import type { HubOptions, OutputOptions } from '../definitions/options.ts';
 import { keyOfTarget, readTarget, runningContext } from '../deployable-session.ts';
+import { LiveView } from '../live-view.ts';
 import { previewText } from '../preview-text.ts';
 import { statusDetails } from '../status-text.ts';
-import { confirm, LiveView, note, printable, printResult } from '../terminal.ts';
+import { confirm, note, printable, printResult } from '../terminal.ts';
 
 /** How long to look for the id of a removal that is expected to be held. */
 const HOLD_NOTICE_MS = 20_000;

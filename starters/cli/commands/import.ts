@@ -12,7 +12,8 @@ import { connectFleet, connectHub, durationFlag } from '../connect.ts';
 import type { OutputOptions } from '../definitions/options.ts';
 import { describeError } from '../errors.ts';
 import { awaitImports } from '../import-progress.ts';
-import { LiveView, note, printResult, progressBar, table } from '../terminal.ts';
+import { LiveView } from '../live-view.ts';
+import { note, printResult, progressBar, table } from '../terminal.ts';
 
 const CONCURRENCY = 16;
 const PRINT_TIMEOUT_MS = 30_000;

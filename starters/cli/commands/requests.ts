@@ -10,7 +10,7 @@ import { connectFleet, connectHub, durationFlag, whoAmI } from '../connect.ts';
 import type { HubOptions, OutputOptions } from '../definitions/options.ts';
 import { describeError } from '../errors.ts';
 import { statusDetails } from '../status-text.ts';
-import { confirm, LiveView, note, printable, printResult } from '../terminal.ts';
+import { confirm, note, printable, printResult } from '../terminal.ts';
 
 const RESUME_CONFIRMATION_MS = 2000;
 const CONCURRENCY = 32;
@@ -150,6 +150,7 @@ export async function detach(target: string | undefined, options: RequestOptions
     return;
   }
 
+  const { LiveView } = await import('../live-view.ts');
   const view = new LiveView();
   const lines = new Map<string, string>();
   const results = await inParallel(receipt.workflows, (id) =>

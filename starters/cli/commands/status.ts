@@ -9,7 +9,7 @@ import { filterSchema, listAll, statusesOf, statusOf, type Filter } from '../../
 import { connectTemporal, temporalFromEnvironment } from '../../temporal/connection.ts';
 import type { HubOptions } from '../definitions/options.ts';
 import { EXIT_PROGRESSING, EXIT_STUCK, fleetProgress, statusDetails, statusTable } from '../status-text.ts';
-import { LiveView, print, printResult } from '../terminal.ts';
+import { print, printResult } from '../terminal.ts';
 
 const WATCH_INTERVAL_MS = 1000;
 const MAX_WIDE_QUERIES = 200;
@@ -59,6 +59,7 @@ function exitCodeOf(statuses: Status[]): number {
 
 /** On a terminal, bars that are redrawn. Piped, a line for each workflow that changed. */
 async function watch(read: () => Promise<Status[]>, { output, exitCode }: StatusOptions): Promise<Status[]> {
+  const { LiveView } = await import('../live-view.ts');
   const view = process.stdout.isTTY && (output ?? 'wide') === 'wide' ? new LiveView(process.stdout) : undefined;
   const printed = new Map<string, string>();
   for (;;) {
