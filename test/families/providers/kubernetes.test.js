@@ -253,15 +253,14 @@ describe('a provider with webhooks', () => {
 
 test('a fight with another writer is named instead of kept up', async () => {
   const role = ClusterRole.named('kubeadm-manager');
-  let repairs = 0;
-  for (; repairs < 30; repairs++) {
+  for (let round = 0; round < 10; round++) {
     await editByHand(world, role, ({ rules }) => rules.push(rule('', ['pods'], ['get'])));
-    await world.pass(kubeadm.id);
-    if ((await world.hub.get(role)).rules.length > 1) break;
+    await eventually(async () => expect((await world.hub.get(role)).rules).toHaveLength(1));
   }
+  await editByHand(world, role, ({ rules }) => rules.push(rule('', ['pods'], ['get'])));
 
   await world.reach(kubeadm.id, { cause: 'Another writer', blockedBy: 'ClusterRole kubeadm-manager' });
-  expect(repairs).toBeGreaterThanOrEqual(10);
+  expect((await world.hub.get(role)).rules).toHaveLength(2);
   // Its next try, a minute from now, would be a write in another test.
   await world.cli('pause', kubeadm.id);
 });
