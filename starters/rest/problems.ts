@@ -7,11 +7,10 @@ import { validate } from '../../kube/validation.ts';
 import type { Logger } from '../../workers/log.ts';
 import { CONFLICT } from '../operations/register-cluster.ts';
 import { NOT_FOUND } from '../operations/statuses.ts';
-import { explainTemporal, grpcErrorOf } from '../temporal/connection.ts';
+import { explainTemporal, GRPC, grpcErrorOf } from '../temporal/connection.ts';
 import { FORBIDDEN, UNAUTHENTICATED } from './access.ts';
 
 export const TOO_MANY_REQUESTS = 'Too many requests';
-const GRPC_INVALID_ARGUMENT = 3;
 
 const STATUS_BY_REASON: Record<string, number> = {
   [UNAUTHENTICATED]: 401,
@@ -38,7 +37,7 @@ export function sendProblem(reply: FastifyReply, error: unknown, log: Logger): F
   const { statusCode = 0, code, message = '' } = error as { statusCode?: number; code?: unknown; message?: string };
   const isMalformed = typeof code === 'string' && code.startsWith('FST_') && statusCode < 500;
   const grpc = grpcErrorOf(error);
-  const fault = isMalformed ? message : grpc?.code === GRPC_INVALID_ARGUMENT ? grpc.details : undefined;
+  const fault = isMalformed ? message : grpc?.code === GRPC.invalidArgument ? grpc.details : undefined;
   const problem = fault === undefined ? asProblem(explainTemporal(error)) : new Problem(INVALID_REQUEST, fault);
   const status = isMalformed ? statusCode : statusOf(problem);
   if (status >= 500) log.error({ error: problem }, 'a REST call failed');

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, Connection } from '@temporalio/client';
 import { Problem } from '../../kube/problem.ts';
 import { EXPIRES_ATTRIBUTE, KEYWORD_ATTRIBUTES, SINCE_ATTRIBUTE } from '../../workflows/contract.ts';
-import { grpcErrorOf } from './connection.ts';
+import { GRPC, grpcErrorOf } from './connection.ts';
 
 /** Matches every family's workflows, and nobody else's. */
 export const FLEET_QUERY = `${KEYWORD_ATTRIBUTES.family} IS NOT NULL`;
@@ -10,7 +10,6 @@ export const RUNNING_QUERY = "ExecutionStatus = 'Running'";
 
 const CACHE_PATIENCE_MS = 15_000;
 const CACHE_CHECK_MS = 250;
-const GRPC = { invalidArgument: 3, alreadyExists: 6, permissionDenied: 7 };
 const INDEXED_VALUE_TYPE = { Keyword: 2, Datetime: 6 } as const;
 
 export const SEARCH_ATTRIBUTES: [name: string, type: keyof typeof INDEXED_VALUE_TYPE][] = [

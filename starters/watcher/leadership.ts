@@ -2,11 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { LEADER_TASK_QUEUE, LEADER_TIMEOUT_MS } from '../../workflows/contract.ts';
-import { grpcErrorOf } from '../temporal/connection.ts';
+import { GRPC, grpcErrorOf } from '../temporal/connection.ts';
 
 const HEARTBEAT_MS = 2500;
 const POLL_MS = 70_000;
-const [GRPC_DEADLINE_EXCEEDED, GRPC_NOT_FOUND] = [4, 5];
 
 /** What the leader tells commands about the installation. It rides on its heartbeats, so it adds no history. */
 export interface LeaderNote {
@@ -28,7 +27,7 @@ export async function campaign(temporal: Client, signal: AbortSignal): Promise<U
     const token = await temporal.withAbortSignal(signal, () => temporal.withDeadline(Date.now() + POLL_MS, poll));
     return token.length > 0 ? token : undefined;
   } catch (error) {
-    if (signal.aborted || grpcErrorOf(error)?.code === GRPC_DEADLINE_EXCEEDED) return undefined;
+    if (signal.aborted || grpcErrorOf(error)?.code === GRPC.deadlineExceeded) return undefined;
     throw error;
   }
 }
@@ -52,7 +51,7 @@ export async function holdSeat(
       if (cancelRequested) return;
       expiresAt = sentAt + LEADER_TIMEOUT_MS;
     } catch (error) {
-      if (grpcErrorOf(error)?.code === GRPC_NOT_FOUND || Date.now() + HEARTBEAT_MS >= expiresAt) return;
+      if (grpcErrorOf(error)?.code === GRPC.notFound || Date.now() + HEARTBEAT_MS >= expiresAt) return;
     }
   } while (await sleep(HEARTBEAT_MS, true, { signal }).catch(() => false));
 }
