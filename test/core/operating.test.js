@@ -3,7 +3,7 @@ import { request } from 'node:https';
 import { Klusterlet } from '../../activities/import/kinds.ts';
 import { importSecretOf } from '../../activities/import/names.ts';
 import { ManagedCluster } from '../../activities/shared/ocm.ts';
-import { ConfigMap, Deployment, Namespace } from '../../kube/kinds.ts';
+import { Deployment, Namespace } from '../../kube/kinds.ts';
 import { renderKubeconfig } from '../../kube/kubeconfig.ts';
 import { rule } from '../../kube/rbac.ts';
 import { auditedRequests, isWrite } from '../../sandbox/audit.ts';
@@ -27,7 +27,6 @@ const world = useWorld({ clusters: { east: { controllers: false, auditedUsers: [
   });
   const nowhere = renderKubeconfig({ server: await deadServer(), token: 'a' });
   for (const name of DEAD) await addHiveCluster(world.hub, { name, kubeconfig: nowhere, labels: { env: 'lab' } });
-  await eventually(async () => expect(await world.hub.get(ConfigMap.named('kube-root-ca.crt', DEAD[2]))).toBeDefined());
 });
 
 const json = async (...args) => JSON.parse((await world.cli(...args, '-o', 'json')).stdout);

@@ -8,7 +8,7 @@ import { rule } from '../../kube/rbac.ts';
 import { addHiveCluster } from '../../sandbox/hive.ts';
 import { eventually } from '../support/eventually.js';
 import { addCluster, APPLIED, clusterOn, importConfig } from '../support/import.js';
-import { useWorld } from '../support/world.js';
+import { summaryOf, useWorld } from '../support/world.js';
 
 const PAUSED = { health: 'Paused' };
 const WAITING = { phase: 'Waiting' };
@@ -82,9 +82,7 @@ describe('signals', () => {
     );
 
     await eventually(async () => {
-      const summaries = (await world.history(id))
-        .filter((event) => event.timerStartedEventAttributes)
-        .map((event) => String(Buffer.from(event.userMetadata.summary.data)));
+      const summaries = (await world.history(id)).filter((event) => event.timerStartedEventAttributes).map(summaryOf);
       expect(summaries).toContain('"The pause expires"');
     });
     await world.reach(id, WAITING);

@@ -25,6 +25,9 @@ import { fleetwright, launch, logged } from './fleetwright.js';
 /** The real CRDs in `test:upstream` and `test:interop`, and the given minimal ones otherwise. */
 export const crdsForThisRun = (crds) => (globalThis.USES_UPSTREAM_CRDS ? withUpstreamCrds(crds) : crds);
 
+/** The summary that the Web UI shows for a history event, as JSON. */
+export const summaryOf = (event) => String(Buffer.from(event.userMetadata.summary.data));
+
 /** A real hub, Temporal and managed clusters for one test file. Fleetwright runs against them as its own process. */
 export class World {
   #lifetime = new AbortController();

@@ -28,7 +28,7 @@ import {
   importConfig,
   importManifestsOf,
 } from '../../support/import.js';
-import { useWorld } from '../../support/world.js';
+import { summaryOf, useWorld } from '../../support/world.js';
 
 const GROUP = 'system:open-cluster-management';
 
@@ -167,7 +167,7 @@ describe('the bootstrap token', () => {
     const events = await world.history('import:renewed');
     const firedTimers = events
       .flatMap((event) => event.timerFiredEventAttributes ?? [])
-      .map(({ startedEventId }) => String(Buffer.from(events[Number(startedEventId) - 1].userMetadata.summary.data)));
+      .map(({ startedEventId }) => summaryOf(events[Number(startedEventId) - 1]));
     expect(firedTimers).toContain('"Renew the bootstrap token"');
     await eventually(async () =>
       expect(bootstrapOf((await world.hub.get(klusterletWorkOf('renewed'))).spec.workload.manifests).token).toBe(fresh),
